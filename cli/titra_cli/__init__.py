@@ -1,0 +1,1 @@
+"""The `titra` command: arguments and printing."""

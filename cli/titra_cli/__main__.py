@@ -1,0 +1,3 @@
+from titra_cli.main import run
+
+run()

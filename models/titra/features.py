@@ -1,0 +1,172 @@
+"""Windows to the matrix that an encoder reads. A row depends only on its own stay's past."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from titra.actions import NONE, ActionSpace
+from titra.arrays import Bools, Floats, Ints
+from titra.ledger import SMALLEST_COUNT
+from titra.schema import hours
+from titra.task import Task
+from titra.windows import Windows
+
+CLIP = 6.0
+"""Scaled values enter the matrix within this many standard deviations."""
+FIT_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Chart:
+    """What is known after some windows, one row each."""
+
+    values: Floats
+    """The newest value of each column that is still within its hold; else NaN."""
+    age: Ints
+    """How many windows ago that value was measured; 0 for static features."""
+    levels: Ints
+    """The level of each treatment in the window itself; NONE if unknown."""
+    position: Ints
+
+
+class Charting:
+    """Carries values forward for as long as the task's hold times allow."""
+
+    def __init__(self, task: Task) -> None:
+        self.actions = ActionSpace(task)
+        columns = task.columns.values()
+        self._holds = np.array([hours(f.hold) if f.hold else np.inf for f in columns])
+        self._holds = self._holds / task.step_hours + 1e-9
+        self._dynamic = np.array([not f.static for f in columns])
+        self._columns = np.arange(len(columns))
+
+    def __call__(self, windows: Windows, rows: Ints) -> Chart:
+        numbers = np.arange(len(windows), dtype=np.int32)[:, None]
+        measured = np.where(np.isnan(windows.values), np.int32(NONE), numbers)
+        source = np.maximum.accumulate(measured, axis=0)[rows]
+        position, since = windows.position[rows], numbers[rows] - source
+        age = since * self._dynamic
+        held = (since <= position[:, None]) & (age <= self._holds)
+        values = np.where(held, windows.values[source, self._columns], np.nan)
+        return Chart(values, age, self.actions.levels_of(windows.doses[rows]), position)
+
+
+@dataclass(frozen=True)
+class Featuriser:
+    """Constants fitted on training data, one per column, and the transform that uses them.
+
+    The matrix holds, in this order: the scaled values (0 where unknown); one indicator per
+    category; a missingness flag for each column that training sometimes lacked; one indicator per
+    treatment level above none; and the time since the stay began.
+    """
+
+    task: Task
+    log_offset: Floats
+    """Skewed columns become log(value + offset); NaN for the others."""
+    mean: Floats
+    scale: Floats
+    """Infinite for a column that training rarely saw or that never varied: it scales to 0."""
+    missing_rate: Floats
+
+    @classmethod
+    def fit(cls, task: Task, windows: Windows, rows: Ints) -> "Featuriser":
+        rows = rows[:: len(rows) // FIT_ROWS + 1]
+        values = Charting(task)(windows, rows).values.astype(np.float64)
+        stays = windows.stay[rows]
+        known = ~np.isnan(values)
+        fitted = [_fit_column(v[k], stays[k]) for v, k in zip(values.T, known.T, strict=True)]
+        log_offset, mean, scale = np.array(fitted, np.float32).T.copy()
+        scale[[bool(f.categories) for f in task.columns.values()]] = np.inf
+        return cls(task, log_offset, mean, scale, (1 - known.mean(0)).astype(np.float32))
+
+    @cached_property
+    def chart(self) -> Charting:
+        return Charting(self.task)
+
+    def scaled(self, values: Floats) -> Floats:
+        """Values in standard deviations from the training mean; NaN stays NaN."""
+        logged = self._logged
+        values = values.astype(np.float64)
+        offset = self.log_offset[logged]
+        values[:, logged] = np.log(np.maximum(values[:, logged] + offset, offset * 1e-3))
+        return (values - self.mean) / self.scale
+
+    def unscaled(self, scaled: Floats) -> Floats:
+        """The inverse of `scaled`; NaN for the columns that scale to 0."""
+        values = scaled * np.where(np.isinf(self.scale), np.nan, self.scale) + self.mean
+        values[..., self._logged] = (
+            np.exp(values[..., self._logged]) - self.log_offset[self._logged]
+        )
+        return values
+
+    def matrix(self, chart: Chart, scaled: Floats | None = None) -> Floats:
+        scaled = self.scaled(chart.values) if scaled is None else scaled
+        missing = np.isnan(scaled)
+        category_columns, categories = self._categories
+        level_columns, levels = self._levels
+        blocks: list[Floats | Bools] = [
+            np.where(missing, 0, scaled.clip(-CLIP, CLIP)),
+            chart.values[:, category_columns] == categories,
+            missing[:, self._flagged],
+            chart.levels[:, level_columns] == levels,
+            np.log1p(chart.position)[:, None] - 1,
+        ]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What each column of the matrix holds."""
+        columns, actions = list(self.task.columns.items()), self.chart.actions
+        return [
+            *self.task.columns,
+            *(
+                f"{columns[c][0]} is {columns[c][1].categories[k]}"
+                for c, k in zip(*self._categories, strict=True)
+            ),
+            *(f"{columns[c][0]} missing" for c in self._flagged),
+            *(f"last window: {actions.level_label(*p)}" for p in zip(*self._levels, strict=True)),
+            "time in stay",
+        ]
+
+    @cached_property
+    def _logged(self) -> Ints:
+        return np.flatnonzero(~np.isnan(self.log_offset))
+
+    @cached_property
+    def _flagged(self) -> Ints:
+        return np.flatnonzero((self.missing_rate > 0) & (self.missing_rate < 1))
+
+    @cached_property
+    def _categories(self) -> Ints:
+        return _pairs([range(len(f.categories)) for f in self.task.columns.values()])
+
+    @cached_property
+    def _levels(self) -> Ints:
+        return _pairs([range(1, size) for size in self.chart.actions.shape])
+
+
+def _pairs(options: list[range]) -> Ints:
+    """(columns, values) for one indicator per option of each column."""
+    pairs = [(column, value) for column, values in enumerate(options) for value in values]
+    return np.array(pairs, np.int64).reshape(-1, 2).T
+
+
+def _fit_column(values: Floats, stays: Ints) -> tuple[float, float, float]:
+    """The log offset, mean and scale of one column, unmoved by its most extreme values."""
+    if len(np.unique(stays)) < SMALLEST_COUNT or values.min() == values.max():
+        return np.nan, 0.0, np.inf
+    low, high = np.quantile(values, [0.001, 0.999])
+    if low < high:
+        values = values.clip(low, high)
+    offset = np.nan
+    if values.min() >= 0 and _skew(values) > 0.5:
+        shift = 0.05 * np.median(values[values > 0])
+        if abs(_skew(np.log(values + shift))) < _skew(values) / 2:
+            offset, values = shift, np.log(values + shift)
+    return offset, values.mean(), values.std()
+
+
+def _skew(values: Floats) -> float:
+    standard = (values - values.mean()) / values.std()
+    return float(np.mean(standard * standard * standard))

@@ -1,0 +1,96 @@
+"""Stays as arrays: the one form in which patients reach training and decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from titra.arrays import Bools, Floats, Ints, positions_in, ranges, starts_of
+from titra.task import Task
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Every stay's consecutive windows from its start, stay after stay. A stay has at least one."""
+
+    lengths: Ints
+    """Windows per stay."""
+    values: Floats
+    """float32 (windows, task.columns) in the task's units: what was measured in that window, else
+    NaN. A static feature needs a value only in the stay's first window."""
+    doses: Floats
+    """float32 (windows, task.treatments): what was given in that window; NaN is unknown."""
+    first_eligible: Ints
+    """Per stay, the first window after which a decision may be made."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each stay's first row."""
+        return starts_of(self.lengths)
+
+    @cached_property
+    def latest(self) -> Ints:
+        """Each stay's last row."""
+        return self.starts + self.lengths - 1
+
+    @cached_property
+    def stay(self) -> Ints:
+        """Each row's stay."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @cached_property
+    def position(self) -> Ints:
+        """Each row's window number within its stay."""
+        return positions_in(self.lengths)
+
+    def rows_of(self, stays: Ints) -> Ints:
+        return ranges(self.starts[stays], self.lengths[stays])
+
+    def take(self, stays: Ints) -> "Windows":
+        rows = self.rows_of(stays)
+        return Windows(
+            self.lengths[stays], self.values[rows], self.doses[rows], self.first_eligible[stays]
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Windows"]) -> "Windows":
+        return Windows(
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.doses for part in parts]),
+            np.concatenate([part.first_eligible for part in parts]),
+        )
+
+
+class Plausible:
+    """The task's limits on values and doses. What lies beyond them is set aside as unknown."""
+
+    def __init__(self, task: Task) -> None:
+        largest = float(np.finfo(np.float32).max)
+        bounds = [
+            (0, len(f.categories) - 1) if f.categories else f.range or (-largest, largest)
+            for f in task.columns.values()
+        ]
+        self.low, self.high = np.clip(bounds, -largest, largest).astype(np.float32).T
+        limits = [min(t.limit_at(task.step_hours), largest) for t in task.treatments.values()]
+        self.most = np.array(limits, np.float32)
+
+    def faults(self, windows: Windows) -> tuple[Bools, Bools]:
+        """Which values and which doses are implausible."""
+        values, doses = windows.values, windows.doses
+        return (values < self.low) | (values > self.high), (doses < 0) | (doses > self.most)
+
+    def screen(self, windows: Windows) -> Windows:
+        """The windows without their faults; the same object if they have none."""
+        values, doses = self.faults(windows)
+        if not (values.any() or doses.any()):
+            return windows
+        return replace(
+            windows,
+            values=np.where(values, np.nan, windows.values),
+            doses=np.where(doses, np.nan, windows.doses),
+        )

@@ -1,0 +1,1 @@
+"""Fitting policies and weighing the evidence for them."""
