@@ -1,5 +1,6 @@
 """Importance sampling estimates of a policy's value, and their paired bootstrap by patient."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from titra.actions import NONE
 from titra.arrays import Floats, Ints, starts_of
 from titra.evidence import Interval
-from titra_training.tables import group_sums
 
 DRAWS = 1000
-_LARGEST_LOG = 300.0
-_CELLS = 2_000_000
+LARGEST_LOG_WEIGHT = 300.0
+_BLOCK = 50
+_DIGITS = 8
+"""Gains are rounded to this many places, so that rounding error is never a gain."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def stay_weights(ratios: Floats, lengths: Ints) -> Floats:
     """The product of each stay's ratios, kept finite. Every stay has at least one decision."""
     with np.errstate(divide="ignore"):
         logs = np.add.reduceat(np.log(ratios), starts_of(lengths))
-    return np.exp(np.minimum(logs, _LARGEST_LOG))
+    return np.exp(np.minimum(logs, LARGEST_LOG_WEIGHT))
 
 
 def wis(weights: Floats, returns: Floats) -> float:
@@ -60,44 +62,52 @@ def ess(weights: Floats, patients: Ints | None = None) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def resampled_counts(patients: int, draws: int, rng: np.random.Generator) -> Floats:
-    """(draws, patients): how often each patient appears in each resample."""
-    picks = (rng.integers(patients, size=patients) for _ in range(draws))
-    return np.array([np.bincount(pick, minlength=patients) for pick in picks], np.float64)
+def resamples(patients: Ints, seed: int, draws: int = DRAWS) -> Iterator[Floats]:
+    """Blocks of (draws, stays): how often each stay appears when patients are resampled.
+
+    One seed gives every estimator the same resamples, so that their results are paired.
+    """
+    names, patient = np.unique(patients, return_inverse=True)
+    rng, size = np.random.default_rng(seed), len(names)
+    for start in range(0, draws, _BLOCK):
+        picks = (rng.integers(size, size=size) for _ in range(min(_BLOCK, draws - start)))
+        yield np.array([np.bincount(pick, minlength=size)[patient] for pick in picks], np.float64)
 
 
 def bootstrap_sums(values: Floats, patients: Ints, seed: int, draws: int = DRAWS) -> Floats:
     """(draws, columns): the column sums of per-stay `values` in each resample of patients."""
-    names, patient = np.unique(patients, return_inverse=True)
-    totals = group_sums(patient, values.astype(np.float64), len(names))
-    rng, block = np.random.default_rng(seed), _CELLS // len(names) + 1
-    sizes = [min(block, draws - start) for start in range(0, draws, block)]
-    return np.vstack([resampled_counts(len(names), size, rng) @ totals for size in sizes])
+    return np.vstack([counts @ values for counts in resamples(patients, seed, draws)])
 
 
-def compare(value: float, clinicians: float, gains: Floats, worst: float = np.inf) -> Comparison:
-    """The full-sample gain with the percentile interval of its resampled `gains`.
+def wis_gains(weights: Floats, returns: Floats, counts: Floats) -> Floats:
+    """WIS less the mean return, both renormalised within each row of `counts`."""
+    columns = np.c_[weights * returns, weights, returns, np.ones(len(returns))]
+    weighted, weight, total, stays = (counts @ columns).T
+    values = np.divide(weighted, weight, out=np.full(len(counts), np.nan), where=weight > 0)
+    return values - total / stays
+
+
+def compare(clinicians: float, gain: float, gains: Floats, worst: float) -> Comparison:
+    """The full-sample `gain` with the percentile interval of its resampled `gains`.
 
     A resample that gives no estimate (NaN) counts as `worst` away from 0, on either side.
     """
-    gain = 0.0 if np.isnan(value) else value - clinicians
+    gain, gains = 0.0 if np.isnan(gain) else round(float(gain), _DIGITS), gains.round(_DIGITS)
     low = np.quantile(np.nan_to_num(gains, nan=-worst), 0.025, method="lower")
     high = np.quantile(np.nan_to_num(gains, nan=worst), 0.975, method="higher")
     interval = Interval(estimate=gain, low=min(float(low), gain), high=max(float(high), gain))
-    no_better = int((~(gains > 1e-12)).sum())
-    return Comparison(clinicians + gain, clinicians, interval, (no_better + 1) / (len(gains) + 1))
+    p_value = (int((~(gains > 0)).sum()) + 1) / (len(gains) + 1)
+    return Comparison(clinicians + gain, clinicians, interval, p_value)
 
 
 def paired_bootstrap(
     weights: Floats, returns: Floats, patients: Ints, seed: int, draws: int = DRAWS
 ) -> Comparison:
-    """WIS against the mean return, both renormalised within every resample of patients.
+    """WIS against the mean return, over resamples of patients.
 
     With `returns = 100 * logged.good`, the gain is in percentage points.
     """
-    columns = np.c_[weights * returns, weights, returns, np.ones(len(returns))]
-    weighted, weight, total, stays = bootstrap_sums(columns, patients, seed, draws).T
-    values = np.divide(weighted, weight, out=np.full(draws, np.nan), where=weight > 0)
-    gains = (values - total / stays).round(10)
-    clinicians = wis(np.ones(len(returns)), returns)
-    return compare(wis(weights, returns), clinicians, gains, float(np.ptp(returns)))
+    gains = [wis_gains(weights, returns, counts) for counts in resamples(patients, seed, draws)]
+    clinicians = float(returns.mean())
+    gain = wis(weights, returns) - clinicians
+    return compare(clinicians, gain, np.concatenate(gains), float(np.ptp(returns)))
