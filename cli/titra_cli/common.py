@@ -20,6 +20,10 @@ ModelArgument = Annotated[str, typer.Argument(help="NAME for the live version, o
 RegistryOption = Annotated[Path, typer.Option(envvar="TITRA_REGISTRY", help="The models' folder.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31, help="Same seed, same result.")]
 PresetOption = Annotated[Literal["quick", "default", "paper"], typer.Option(help="How to learn.")]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", envvar="TITRA_CLUSTER", help="Run on this Dask scheduler."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -34,14 +34,19 @@ class Evidence(BaseModel, frozen=True):
     def supported(self) -> bool:
         return self.verdict == "supported"
 
-    def sentence(self) -> str:
-        """The verdict for someone who reads nothing else."""
+    def finding(self) -> str:
         gain = self.gain
         change = f"{abs(gain.estimate):.1f} {'fewer' if gain.estimate >= 0 else 'more'}"
-        found = (
+        return (
             f"an estimated {change} adverse outcomes per 100 stays than under the clinicians "
             f"(gain {gain.estimate:.1f}, 95% interval {gain.low:.1f} to {gain.high:.1f})"
         )
+
+    def sentence(self) -> str:
+        """The verdict for someone who reads nothing else."""
         if self.supported:
-            return f"Supported: following this model's advice gives {found}."
-        return f"Unsupported, so this model defers on everyone. Its advice would give {found}."
+            return f"Supported: following this model's advice gives {self.finding()}."
+        return (
+            "Unsupported, so this model defers on everyone. "
+            f"Its advice would give {self.finding()}."
+        )

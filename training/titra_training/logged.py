@@ -100,6 +100,11 @@ class Logged:
         return self.action != NONE
 
     @cached_property
+    def habit(self) -> Ints:
+        """Per action: how often it was taken."""
+        return np.bincount(self.action[self.known], minlength=len(self.actions))
+
+    @cached_property
     def stay(self) -> Ints:
         return np.repeat(np.arange(self.n_stays), self.lengths)
 

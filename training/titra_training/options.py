@@ -1,8 +1,12 @@
 """What a user chooses for a training run, and what every method hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
+
+import torch
+from threadpoolctl import threadpool_limits
 
 from titra.evidence import Evidence
 from titra.policy import Policy
@@ -13,6 +17,18 @@ Progress = Callable[[str, int, int], None]
 
 def quietly(stage: str, done: int, total: int) -> None:
     """Progress that nobody watches."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums taken in one order, so that a seed gives the same model on any number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from titra.actions import NONE
 from titra.arrays import Bools, Floats, Ints
 from titra.evidence import Interval
 from titra.ledger import SMALLEST_COUNT
-from titra.policy import Policy
+from titra.policy import Policy, Reading
 from titra.states import Nearest, StateTable
 from titra_training.logged import Logged
 
@@ -21,6 +21,11 @@ def group_sums(group: Ints, values: Floats | Bools, groups: int) -> Floats:
     """The sum of the rows of `values` in each group."""
     ones, rows = np.ones(len(group), np.result_type(values, np.float32)), np.arange(len(group) + 1)
     return sparse.csc_array((ones, group, rows), shape=(groups, len(group))) @ values
+
+
+def state_means(state: Ints, values: Floats, states: int) -> Floats:
+    """The mean row of `values` in each state; 0 for an empty one."""
+    return group_sums(state, values, states) / np.bincount(state, minlength=states).clip(1)[:, None]
 
 
 def patients_in(group: Ints, patient: Ints, groups: int) -> Ints:
@@ -79,16 +84,21 @@ def state_table(
     )
 
 
+def edges(policy: Policy, reading: Reading) -> Floats:
+    """How far each row's best Q-value lies above the clinicians' mix of the supported actions."""
+    q = policy.q_values(reading).astype(np.float64)
+    mix = ~np.isnan(q) * policy.table.behaviour[reading.state]
+    behind = np.nan_to_num(np.fmax.reduce(q, axis=1, keepdims=True) - q)
+    return (behind * mix).sum(1) / mix.sum(1).clip(1e-12)
+
+
 def with_gain(policy: Policy, logged: Logged, gain: Interval) -> Policy:
     """Add the measured gain to the states' values, in proportion to the advice ahead of each.
 
     Q-values flatter the actions that were chosen by them, so they only share the gain out.
     """
     reading, table = policy.read(logged.windows, logged.rows), policy.table
-    q = policy.q_values(reading)
-    advice, behaviour = policy.conclude(reading).action, table.behaviour[reading.state]
-    usual = np.nansum(q * behaviour, 1) / np.maximum((~np.isnan(q) * behaviour).sum(1), 1e-12)
-    edge = np.where(advice == NONE, 0, q[np.arange(len(q)), advice] - usual).clip(0)
+    edge = np.where(policy.conclude(reading).defer, 0.0, edges(policy, reading))
     so_far = np.cumsum(edge)
     ahead = so_far[logged.last][logged.stay] - so_far + edge
     if not ahead.any():

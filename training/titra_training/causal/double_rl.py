@@ -1,0 +1,121 @@
+"""A policy's gain over the clinicians by double reinforcement learning (Kallus and Uehara, 2020).
+
+With V the clinicians' value, A its advantages, d_t = V(t + 1) - V(t) and rho the action's
+importance ratio, a stay contributes
+
+    sum_t  w_t * (A(advice_t) + rho_t * (d_t - A(action_t)))  -  d_t
+
+where w_t says how much more often the policy than the clinicians would meet this patient. The
+exact w is the product of the earlier ratios, which over long stays is too noisy to use. So w
+keeps the share `trace` of that product's departure from its expectation given the present.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from titra.actions import NONE
+from titra.arrays import Floats, Ints
+from titra_training.causal.effects import Expectations
+from titra_training.causal.history import by_step
+from titra_training.causal.models import Models
+from titra_training.causal.view import View
+from titra_training.estimators import ratios
+from titra_training.logged import Logged
+
+LEAST_PROPENSITY = 0.02
+TRACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
+VARIANCE_PRICE = 2.0
+"""The longest trace is used that multiplies the weights' variance by no more than this."""
+RIDGE = 100.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Per decision. Summed over a stay, `gain` estimates the change in its chance of a good end."""
+
+    gain: Floats
+    occupancy: Floats
+    weight: Floats
+    ratio: Floats
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Decisions with the predictions of models that never saw those patients."""
+
+    logged: Logged
+    x: Floats
+    expected: Expectations
+    advantages: Floats
+
+    @classmethod
+    def of(cls, models: Models, view: View) -> "HeldOut":
+        expected = models.expect(view)
+        return cls(view.logged, view.x, expected, models.advantages(view, expected))
+
+    def score(self, advice: Ints) -> Scores:
+        logged, value = self.logged, self.expected.value
+        ratio, edge, occupancy = self.ratio(advice), self._edge(advice), self.occupancy(advice)
+        weight = traced_weights(logged, occupancy, ratio, longest_trace(logged, occupancy, ratio))
+        change = logged.upcoming(value, logged.good) - value
+        return Scores(weight * (edge + ratio * (change - edge)) - change, occupancy, weight, ratio)
+
+    def occupancy(self, advice: Ints) -> Floats:
+        """The expectation of w_t. It balances whatever the value or the gain ahead depends on."""
+        summaries = np.c_[
+            self.expected.value, self.expected.spread, self._edge(advice), advice != NONE
+        ]
+        summaries = (summaries - summaries.mean(0)) / (summaries.std(0) + 1e-9)
+        basis = np.concatenate([np.ones((len(advice), 1)), self.x, summaries], 1, dtype=np.float32)
+        return occupancy_ratios(self.logged, basis, self.ratio(advice))
+
+    def propensity(self, advice: Ints) -> Floats:
+        """The clinicians' probability of the advice; 1 where there is none."""
+        return np.where(
+            advice == NONE, 1.0, self.expected.behaviour[np.arange(len(advice)), advice]
+        )
+
+    def ratio(self, advice: Ints) -> Floats:
+        return ratios(advice, self.logged.action, self.propensity(advice).clip(LEAST_PROPENSITY))
+
+    def _edge(self, advice: Ints) -> Floats:
+        tested = (advice != NONE) & self.logged.known
+        return np.where(tested, self.advantages[np.arange(len(advice)), advice], 0.0)
+
+
+def occupancy_ratios(logged: Logged, basis: Floats, ratio: Floats) -> Floats:
+    """w = 1 + basis @ a, such that what flows into each basis function is what is found there:
+
+        sum w(t) f(t) = sum over first decisions f(t) + sum w(t - 1) rho(t - 1) f(t)
+
+    A ridge pulls w towards 1 where there are few decisions to go by.
+    """
+    inflow = np.where(logged.last, 0, ratio).astype(np.float32)[:-1]
+    flows = basis[1:].T @ (basis[:-1] * inflow[:, None])
+    excess = (inflow - ~logged.last[:-1]) @ basis[1:]
+    system = basis.T @ basis - flows + RIDGE * np.eye(basis.shape[1])
+    return (
+        (1 + basis @ linalg.lstsq(system, excess)[0].astype(np.float32))
+        .clip(1e-6)
+        .astype(np.float64)
+    )
+
+
+def traced_weights(logged: Logged, occupancy: Floats, ratio: Floats, trace: float) -> Floats:
+    weight = np.where(logged.step == 0, 1.0, occupancy)
+    for rows in by_step(logged.lengths, logged.starts):
+        weight[rows] += trace * (weight[rows - 1] * ratio[rows - 1] - weight[rows])
+        weight[rows] = weight[rows].clip(max=1e6)
+    return weight
+
+
+def longest_trace(logged: Logged, occupancy: Floats, ratio: Floats) -> float:
+    """Chosen from the weights alone, so that the outcomes cannot favour one estimate."""
+
+    def variance(trace: float) -> float:
+        return float(np.square(traced_weights(logged, occupancy, ratio, trace) * ratio - 1).sum())
+
+    affordable = VARIANCE_PRICE * variance(0)
+    return next((trace for trace in TRACES if variance(trace) <= affordable), 0.0)
