@@ -1,0 +1,1 @@
+"""Speed measurements and long statistical trials. Each module prints Markdown."""

@@ -1,0 +1,74 @@
+"""What the benchmarks share: folders, peers' environments, timing and tables."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / ".bench"
+TORCH = "torch==2.13.0"
+D3RLPY = [TORCH, "d3rlpy==2.8.1"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    """Seconds, with those of the processes that it waited for."""
+    peak_mb: float
+    """Of the largest single process."""
+    output: str
+
+
+def scratch(name: str) -> Path:
+    """An empty folder."""
+    folder = FOLDER / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def peer_python(name: str, requirements: Sequence[str]) -> Path:
+    """The interpreter of a peer's own environment, which is made on first use."""
+    folder = FOLDER / "peers" / name
+    python, installed = folder / "bin/python", folder / "installed.txt"
+    if not installed.exists() or installed.read_text().split() != sorted(requirements):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        installed.write_text("\n".join(sorted(requirements)))
+    return python
+
+
+def titra(*arguments: object) -> list[str]:
+    """The command line that a user would type."""
+    return [str(Path(sys.executable).with_name("titra")), *map(str, arguments)]
+
+
+def measure(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
+    """Run a command to its end. `env` adds to the environment."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=out, stderr=err, env=os.environ | (env or {})
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} ended with {process.returncode}:\n{err.read()[-4000:]}")
+        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, out.read())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
