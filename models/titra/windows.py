@@ -1,13 +1,19 @@
 """Stays as arrays: the one form in which patients reach training and decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from titra.arrays import Bools, Floats, Ints, positions_in, ranges, starts_of
-from titra.task import Task
+from titra.ledger import Ledger
+from titra.task import Feature, Measure, Task
+
+MOST_WINDOWS = 10_000
+"""The limit on the length of one stay."""
+IMPLAUSIBLE = "Set aside, outside the plausible range"
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -66,17 +72,24 @@ class Windows:
         )
 
 
+def bounds_of(measures: Iterable[Measure]) -> Floats:
+    """The lowest and the highest plausible value of each."""
+    bounds = [
+        (0, len(m.categories) - 1)
+        if isinstance(m, Feature) and m.categories
+        else m.range or (-_LARGEST, _LARGEST)
+        for m in measures
+    ]
+    return np.clip(bounds, -_LARGEST, _LARGEST).astype(np.float32).T
+
+
 class Plausible:
     """The task's limits on values and doses. What lies beyond them is set aside as unknown."""
 
     def __init__(self, task: Task) -> None:
-        largest = float(np.finfo(np.float32).max)
-        bounds = [
-            (0, len(f.categories) - 1) if f.categories else f.range or (-largest, largest)
-            for f in task.columns.values()
-        ]
-        self.low, self.high = np.clip(bounds, -largest, largest).astype(np.float32).T
-        limits = [min(t.limit_at(task.step_hours), largest) for t in task.treatments.values()]
+        self.names = [*task.columns, *task.treatments]
+        self.low, self.high = bounds_of(task.columns.values())
+        limits = [min(t.limit_at(task.step_hours), _LARGEST) for t in task.treatments.values()]
         self.most = np.array(limits, np.float32)
 
     def faults(self, windows: Windows) -> tuple[Bools, Bools]:
@@ -84,11 +97,14 @@ class Plausible:
         values, doses = windows.values, windows.doses
         return (values < self.low) | (values > self.high), (doses < 0) | (doses > self.most)
 
-    def screen(self, windows: Windows) -> Windows:
+    def screen(self, windows: Windows, ledger: Ledger | None = None) -> Windows:
         """The windows without their faults; the same object if they have none."""
         values, doses = self.faults(windows)
         if not (values.any() or doses.any()):
             return windows
+        if ledger is not None:
+            for name, count in zip(self.names, np.r_[values.sum(0), doses.sum(0)], strict=True):
+                ledger.note(f"{IMPLAUSIBLE}: {name}", count)
         return replace(
             windows,
             values=np.where(values, np.nan, windows.values),
