@@ -96,8 +96,12 @@ def compare(clinicians: float, gain: float, gains: Floats, worst: float) -> Comp
     low = np.quantile(np.nan_to_num(gains, nan=-worst), 0.025, method="lower")
     high = np.quantile(np.nan_to_num(gains, nan=worst), 0.975, method="higher")
     interval = Interval(estimate=gain, low=min(float(low), gain), high=max(float(high), gain))
-    p_value = (int((~(gains > 0)).sum()) + 1) / (len(gains) + 1)
-    return Comparison(clinicians + gain, clinicians, interval, p_value)
+    return Comparison(clinicians + gain, clinicians, interval, p_value(gains))
+
+
+def p_value(gains: Floats) -> float:
+    """The one-sided bootstrap p-value for a gain above 0. It is never 0 itself."""
+    return (int((~(gains > 0)).sum()) + 1) / (len(gains) + 1)
 
 
 def paired_bootstrap(
