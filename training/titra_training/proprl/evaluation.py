@@ -110,8 +110,8 @@ class Trial:
         good, patients = 100 * logged.good[stays], logged.cohort.patients[stays]
         weights = weights[stays]
         found = estimators.paired_bootstrap(weights, good, patients, self.seed, self.settings.draws)
-        ess = estimators.ess(weights)
-        return Estimate(name=name, gain=found.gain, p_value=found.p_value, effective_stays=ess)
+        ess = estimators.ess(weights, patients)
+        return Estimate(name=name, gain=found.gain, p_value=found.p_value, effective_size=ess)
 
     def _values_from(self, development: Advised) -> Floats:
         logged, test = development.logged, self.test

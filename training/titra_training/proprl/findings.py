@@ -22,7 +22,8 @@ class Estimate(BaseModel, frozen=True):
     name: str
     gain: Interval
     p_value: float | None = None
-    effective_stays: float | None = None
+    effective_size: float | None = None
+    """The effective sample size, in patients."""
 
 
 class Selection(BaseModel, frozen=True):

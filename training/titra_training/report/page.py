@@ -3,10 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import jinja2
 
 from titra.evidence import Interval
+from titra.ledger import SMALLEST_COUNT
+
+
+@dataclass(frozen=True)
+class Bar:
+    """An interval drawn at the end of a table's row."""
+
+    gain: Interval
+    tone: Literal["main", "plain", "doubtful"] = "plain"
+    """Doubtful bars do not set the table's scale."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,15 @@ class Table:
     caption: str = ""
     numeric: Sequence[int] = ()
     """The columns that are set flush right."""
+    bars: Sequence[Bar | None] = ()
+
+    def place(self, gain: float) -> float:
+        """Where a gain lies across the column of bars, in percent."""
+        bars = [bar for bar in self.bars if bar]
+        trusted = [bar for bar in bars if bar.tone != "doubtful"] or bars
+        ends = [0.0, *(end for bar in trusted for end in (bar.gain.low, bar.gain.high))]
+        span = max(ends) - min(ends)
+        return round(10 + 80 * (gain - min(ends)) / span, 1) if span else 50 + 1e3 * gain
 
 
 @dataclass(frozen=True)
@@ -90,6 +110,24 @@ def number(value: float, digits: int = 1) -> str:
 
 def percent(share: float, digits: int = 0) -> str:
     return number(100 * share, digits) + "%"
+
+
+def rate(share: float, total: int) -> str:
+    """A share of `total` stays, unless a small count could be worked out from it."""
+    count = round(share * total)
+    if 0 < count < SMALLEST_COUNT or total < SMALLEST_COUNT:
+        return f"<{SMALLEST_COUNT} stays"
+    return f"all but <{SMALLEST_COUNT}" if 0 < total - count < SMALLEST_COUNT else percent(share, 1)
+
+
+def amount(value: float, unit: str | None = None) -> str:
+    """To three significant figures."""
+    digits = f"{float(f'{value:.3g}'):z,g}".replace("-", "\N{MINUS SIGN}", int(value < 0))
+    return f"{digits} {unit or ''}".strip()
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def interval(gain: Interval, digits: int = 1) -> str:

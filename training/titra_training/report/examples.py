@@ -1,0 +1,74 @@
+"""A bundle's synthetic stays, with what the model answers after each window."""
+
+from typing import Any
+
+import numpy as np
+
+from titra.actions import NONE
+from titra.bundle import Manifest
+from titra.decision import Reason
+from titra.explain import describe_state
+from titra.policy import Policy
+from titra.task import Task
+from titra.windows import Windows
+from titra_training.report.advice import REASONS
+from titra_training.report.page import Block, Folded, Table, amount, words
+
+MOST_FEATURES = 6
+
+
+def blocks(policy: Policy, manifest: Manifest) -> list[Block]:
+    if not manifest.examples:
+        return []
+    return [
+        "These stays are synthetic: each drifts towards a state's averages, and none is a "
+        "patient's. Only their most unusual features are shown.",
+        *(_example(policy, stay, manifest.evidence.supported) for stay in manifest.examples),
+    ]
+
+
+def _example(policy: Policy, request: dict[str, Any], supported: bool) -> Folded:
+    task, windows = policy.task, _windows(policy.task, request)
+    reading = policy.read(windows, np.arange(len(windows)))
+    decisions, columns = policy.conclude(reading), list(task.columns.items())
+    unusual = np.argsort(-abs(np.nan_to_num(reading.scaled[-1])), kind="stable")[:MOST_FEATURES]
+    values = [(*columns[c], reading.chart.values[:, c]) for c in unusual]
+    doses = [(f"{name} given", task.treatments[name], windows.doses[:, c])
+             for c, name in enumerate(task.treatments)]  # fmt: skip
+    rows = [
+        [words(name), *("" if np.isnan(x) else amount(x, source.unit) for x in series)]
+        for name, source, series in (*(v for v in values if not v[1].categories), *doses)
+    ]
+    answers = [
+        _answer(policy, action, reasons, supported)
+        for action, reasons in zip(decisions.action, decisions.reasons.tolist(), strict=True)
+    ]
+    state = int(decisions.state[-1])
+    caption = "" if state == NONE else f"It ends in state {state}: {describe_state(policy, state)}."
+    header = ["", *(f"Window {number}" for number in range(len(windows)))]
+    table = Table(header, [*rows, ["The answer", *answers]], caption)
+    return Folded(f"{request['stay_id']}. {answers[-1]}", [table])
+
+
+def _answer(policy: Policy, action: int, reasons: int, supported: bool) -> str:
+    if action == NONE:
+        return "Defers: " + "; ".join(REASONS[reason] for reason in Reason(reasons))
+    label = policy.actions.describe(action)["label"]
+    return f"Advises: {label}" if supported else f"Defers, but would advise: {label}"
+
+
+def _windows(task: Task, request: dict[str, Any]) -> Windows:
+    def row(given: dict[str, Any]) -> list[float]:
+        return [
+            np.nan
+            if (x := given.get(name)) is None
+            else f.categories.index(x)
+            if f.categories
+            else x
+            for name, f in task.columns.items()
+        ]
+
+    windows = request["windows"]
+    values = np.array([row(request["static"] | w["features"]) for w in windows], np.float32)
+    doses = np.array([[w["treatments"][t] for t in task.treatments] for w in windows], np.float32)
+    return Windows(np.array([len(windows)]), values, doses, np.array([0]))
