@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import Enum
 from math import isnan, nan
 
@@ -9,9 +10,11 @@ from titra.task import Source
 from titra.units import convert, spelling
 
 MISSING = frozenset(
-    [*"na n/a n.a. nan nat null none nil missing unknown #n/a <na> \\n - -- . ? ___".split(), ""]
+    [*["na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "unknown", "#n/a", "<na>", "\\n", "-", "--", ".", "?", "___"], ""]
 )
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(
+    ["false", "f", "no", "n"], 0.0
+)
 _LONGEST = 100
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "-"))
 _NUMBER = re.compile(
@@ -101,3 +104,21 @@ def _decimal(digits: str, marks: str) -> str | Remark:
 def marks_of(decimal: str | None) -> str:
     """The `marks` for a task's `data.decimal`."""
     return {".": ".,", ",": ",.", None: "."}[decimal]
+
+
+def marks_shown(sample: Iterable[str]) -> str:
+    """The `marks` that cells such as 1,5 and 1.234,5 prove; none if they prove nothing."""
+    decimals, thousands = set(), set()
+    for cell in sample:
+        match = _NUMBER.fullmatch(tidy(cell[:_LONGEST]))
+        if not match or _EITHER.fullmatch(digits := match["digits"]):
+            continue
+        if _UNGROUPED.fullmatch(digits):
+            decimals |= set(digits) & {".", ","}
+        elif grouped := _GROUPED.fullmatch(digits):
+            thousands.add(grouped[2])
+            decimals |= set(digits) & {".", ","} - {grouped[2]}
+    if len(decimals) != 1:
+        return "." if decimals else ""
+    (decimal,) = decimals
+    return decimal + "".join(thousands & {".", ","} - decimals)

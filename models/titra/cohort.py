@@ -1,7 +1,9 @@
 """Windows together with whose they are and how they ended."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +49,20 @@ class Cohort:
             self.simulated,
             self.ledger,
         )
+
+    @staticmethod
+    def join(parts: Sequence["Cohort"], ledger: Ledger) -> "Cohort":
+        """The parts' stays one after another. Their notes are added to `ledger`."""
+        for part in parts:
+            ledger.add_notes(part.ledger)
+
+        def joined(name: str) -> Any:
+            columns = [getattr(part, name) for part in parts]
+            return None if columns[0] is None else np.concatenate(columns)
+
+        names = ("stay_ids", "patients", "adverse", "cut_short", "started", "clinicians")
+        windows = Windows.join([part.windows for part in parts])
+        return replace(parts[0], windows=windows, ledger=ledger, **{n: joined(n) for n in names})
 
     def digest(self) -> str:
         """A hash of the content, whatever kind of file it came from."""

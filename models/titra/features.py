@@ -1,12 +1,13 @@
 """Windows to the matrix that an encoder reads. A row depends only on its own stay's past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from titra.actions import NONE, ActionSpace
 from titra.arrays import Bools, Floats, Ints
+from titra.fiddle import quantile_bins, rare_columns
 from titra.ledger import SMALLEST_COUNT
 from titra.schema import hours
 from titra.task import Task
@@ -57,8 +58,10 @@ class Featuriser:
     """Constants fitted on training data, one per column, and the transform that uses them.
 
     The matrix holds, in this order: the scaled values (0 where unknown); one indicator per
-    category; a missingness flag for each column that training sometimes lacked; one indicator per
-    treatment level above none; and the time since the stay began.
+    category; a staleness flag (0 fresh, 0.5 carried, 1 unknown) for each column that training did
+    not always have fresh; with the task's `fiddle` section, an indicator per quantile bin and the
+    time since each flagged column was measured; one indicator per treatment level above none; and
+    the time since the stay began.
     """
 
     task: Task
@@ -68,17 +71,25 @@ class Featuriser:
     scale: Floats
     """Infinite for a column that training rarely saw or that never varied: it scales to 0."""
     missing_rate: Floats
+    carried_rate: Floats = field(default_factory=lambda: np.zeros(1, np.float32))
+    rare: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The columns that the `fiddle` section leaves out."""
+    bins: Floats = field(default_factory=lambda: np.zeros((0, 3), np.float32))
+    """For each quantile bin: its column, its lowest value and the value that it stays under."""
 
     @classmethod
     def fit(cls, task: Task, windows: Windows, rows: Ints) -> "Featuriser":
         rows = rows[:: len(rows) // FIT_ROWS + 1]
-        values = Charting(task)(windows, rows).values.astype(np.float64)
-        stays = windows.stay[rows]
-        known = ~np.isnan(values)
+        chart, stays = Charting(task)(windows, rows), windows.stay[rows]
+        values, known = chart.values.astype(np.float64), ~np.isnan(chart.values)
         fitted = [_fit_column(v[k], stays[k]) for v, k in zip(values.T, known.T, strict=True)]
         log_offset, mean, scale = np.array(fitted, np.float32).T.copy()
-        scale[[bool(f.categories) for f in task.columns.values()]] = np.inf
-        return cls(task, log_offset, mean, scale, (1 - known.mean(0)).astype(np.float32))
+        rare = rare_columns(task, chart.values, stays)
+        scale[[bool(f.categories) for f in task.columns.values()]] = scale[rare] = np.inf
+        missing, carried = (~known).mean(0), (known & (chart.age > 0)).mean(0)
+        rates = missing.astype(np.float32), carried.astype(np.float32)
+        bins = quantile_bins(task, chart.values, np.flatnonzero(np.isfinite(scale)))
+        return cls(task, log_offset, mean, scale, *rates, rare, bins)
 
     @cached_property
     def chart(self) -> Charting:
@@ -102,13 +113,14 @@ class Featuriser:
 
     def matrix(self, chart: Chart, scaled: Floats | None = None) -> Floats:
         scaled = self.scaled(chart.values) if scaled is None else scaled
-        missing = np.isnan(scaled)
+        missing, flagged = np.isnan(scaled), self._flagged
         category_columns, categories = self._categories
         level_columns, levels = self._levels
         blocks: list[Floats | Bools] = [
             np.where(missing, 0, scaled.clip(-CLIP, CLIP)),
             chart.values[:, category_columns] == categories,
-            missing[:, self._flagged],
+            np.maximum(missing[:, flagged], (chart.age[:, flagged] > 0) * np.float32(0.5)),
+            *(self._fiddle_blocks(chart) if self.task.fiddle else ()),
             chart.levels[:, level_columns] == levels,
             np.log1p(chart.position)[:, None] - 1,
         ]
@@ -124,10 +136,26 @@ class Featuriser:
                 f"{columns[c][0]} is {columns[c][1].categories[k]}"
                 for c, k in zip(*self._categories, strict=True)
             ),
-            *(f"{columns[c][0]} missing" for c in self._flagged),
+            *(f"{columns[c][0]} stale or missing" for c in self._flagged),
+            *(f"{columns[int(c)][0]} from {low:g} to under {high:g}" for c, low, high in self.bins),
+            *(f"time since {columns[c][0]}" for c in self._timed),
             *(f"last window: {actions.level_label(*p)}" for p in zip(*self._levels, strict=True)),
             "time in stay",
         ]
+
+    @cached_property
+    def flag_columns(self) -> Ints:
+        """Per task column, the column of the matrix that holds its flag; NONE if it has none."""
+        columns = np.full(len(self.mean), NONE)
+        first = len(self.mean) + self._categories.shape[1]
+        columns[self._flagged] = first + np.arange(len(self._flagged))
+        return columns
+
+    def _fiddle_blocks(self, chart: Chart) -> list[Floats | Bools]:
+        columns, low, high = self.bins.T
+        values = chart.values[:, columns.astype(np.int64)]
+        since = np.minimum(chart.age[:, self._timed], chart.position[:, None] + 1)
+        return [(values >= low) & (values < high), np.log1p(since)]
 
     @cached_property
     def _logged(self) -> Ints:
@@ -135,11 +163,20 @@ class Featuriser:
 
     @cached_property
     def _flagged(self) -> Ints:
-        return np.flatnonzero((self.missing_rate > 0) & (self.missing_rate < 1))
+        varies = (self.missing_rate + self.carried_rate > 0) & (self.missing_rate < 1)
+        return np.setdiff1d(np.flatnonzero(varies), self.rare)
+
+    @cached_property
+    def _timed(self) -> Ints:
+        """The columns whose time since measurement enters the matrix."""
+        wanted = self.task.fiddle is not None and self.task.fiddle.recency
+        changing = np.array([wanted and not f.static for f in self.task.columns.values()])
+        return self._flagged[changing[self._flagged]]
 
     @cached_property
     def _categories(self) -> Ints:
-        return _pairs([range(len(f.categories)) for f in self.task.columns.values()])
+        pairs = _pairs([range(len(f.categories)) for f in self.task.columns.values()])
+        return pairs[:, ~np.isin(pairs[0], self.rare)]
 
     @cached_property
     def _levels(self) -> Ints:

@@ -28,3 +28,7 @@ class Ledger(BaseModel):
     def note(self, reason: str, count: int) -> None:
         if count:
             self.notes[reason] = self.notes.get(reason, 0) + int(count)
+
+    def add_notes(self, other: "Ledger") -> None:
+        for reason, count in other.notes.items():
+            self.note(reason, count)

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from titra.fhir.section import FhirSection
+from titra.meds import MedsSection
+from titra.mimic import MimicSection
 from titra.schema import Duration, Positive, Section, Text, hours
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
@@ -103,6 +105,13 @@ class Measure(Source):
             raise ValueError("write `range` as [lowest, highest]")
         return self
 
+    @property
+    def without_events(self) -> float:
+        """The value of a window that has no event; NaN if that leaves it unknown."""
+        if self.absent is not None:
+            return self.absent
+        return 0 if self.per_window == "any" else float("nan")
+
 
 class Component(Measure):
     """A part of a derived feature: the task's feature of that name, or else events of its own."""
@@ -189,6 +198,8 @@ class Task(Section):
     fiddle: Fiddle | None = None
     data: Layout = Layout()
     fhir: FhirSection = FhirSection()
+    meds: MedsSection | None = None
+    mimic: MimicSection | None = None
     safety: tuple[SafetyRule, ...] = ()
     card: dict[str, str] = Field(default_factory=dict)
     """The model card's entries that only a person can write."""

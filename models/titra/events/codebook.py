@@ -60,7 +60,10 @@ class Codebook:
             for column, (own, treatment) in enumerate(task.treatments.items())
             for name, agent in _agents(own, treatment).items()
         ]
-        sources: list[tuple[str, Source]] = [*self.measures, *((d.name, d.agent) for d in self.drugs)]
+        sources: list[tuple[str, Source]] = [
+            *self.measures,
+            *((d.name, d.agent) for d in self.drugs),
+        ]
         self.names = [name for name, _ in sources]
         self._slots: dict[str, list[int]] = defaultdict(list)
         for slot, (name, source) in enumerate(sources):
@@ -74,7 +77,7 @@ class Codebook:
         self.low, self.high = bounds_of(measures)
         self.kinds = np.array([_reduction(measure) for measure in measures])
         self.static = np.array([isinstance(m, Feature) and m.static for m in measures])
-        self.absent = np.array([_absent(measure) for measure in measures], np.float32)
+        self.absent = np.array([measure.without_events for measure in measures], np.float32)
 
     @classmethod
     def of(cls, task: Task) -> "Codebook":
@@ -131,7 +134,7 @@ class Codebook:
             routes.append((slot, self._numbers[key], *rule))
             problems += [f"{problem}: {self.names[slot]}"] if problem else []
         if not routes:
-            return [], [f"{UNMAPPED}: {_short(kind.code) or '(none)'}"]
+            return [], [unmapped(kind.code)]
         if len(self._routes) < 4096 and sum(map(len, kind)) < 256:
             self._routes[kind] = routes, problems
         return routes, problems
@@ -161,6 +164,11 @@ class Codebook:
             slots[:] = [slot for slot in slots if slot < first] + list(last.values())
 
 
+def unmapped(code: str) -> str:
+    """The ledger's entry for a code that fills no slot."""
+    return f"{UNMAPPED}: {_short(code) or '(none)'}"
+
+
 def _agents(name: str, treatment: Treatment) -> dict[str, Agent]:
     own = Agent(codes=treatment.codes, unit=treatment.unit, units=treatment.units)
     return {name: own} | {
@@ -172,12 +180,6 @@ def _agents(name: str, treatment: Treatment) -> dict[str, Agent]:
 def _reduction(measure: Measure) -> str:
     is_label = isinstance(measure, Feature) and (measure.categories or measure.static)
     return "last" if is_label and measure.per_window == "mean" else measure.per_window
-
-
-def _absent(measure: Measure) -> float:
-    if measure.absent is not None:
-        return measure.absent
-    return 0 if measure.per_window == "any" else np.nan
 
 
 def _key(code: str) -> str:

@@ -27,7 +27,9 @@ def window_doses(
     drugs = events.slot - len(book.measures)
     column = np.array([drug.column for drug in book.drugs])[drugs]
     untimed = np.flatnonzero(events.time == NEVER)
-    note_each(ledger, "Unknown throughout the stay, a dose has no time", book.names, events, untimed)
+    note_each(
+        ledger, "Unknown throughout the stay, a dose has no time", book.names, events, untimed
+    )
     doses = np.zeros((len(stays.start), len(book.task.treatments)), np.float32)
     doses[~stays.treatments_recorded] = np.nan
     hidden = np.zeros(doses.shape, bool)
