@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from titra.schema import Duration, Section
 
+Route = Literal["intravenous", "oral", "intramuscular", "subcutaneous", "inhaled", "local"]
+
 
 class CodeMap(Section):
     """What a site may add to a trained model. A code is written `code` or `system|code`."""
@@ -20,6 +22,8 @@ class CodeMap(Section):
     """The `Encounter.hospitalization.admitSource` codes, if the cohort asks for one."""
     conditions: tuple[str, ...] = ()
     """The `Condition` codes, if the cohort asks for one. No advice precedes its recording."""
+    died: tuple[str, ...] = ()
+    """The `dischargeDisposition` codes that mean death, besides the usual ones."""
 
 
 class FhirSection(CodeMap):
@@ -36,6 +40,8 @@ class FhirSection(CodeMap):
     """`Procedure.category` codes that exclude a stay."""
     names: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By treatment: words that betray it in the name of a medication whose code is not mapped."""
+    routes: dict[str, tuple[Route, ...]] = Field(default_factory=dict)
+    """By treatment: the routes that count. Without an entry, all do."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
