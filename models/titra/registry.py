@@ -5,6 +5,8 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,21 +17,37 @@ from titra.bundle import Bundle, load_bundle
 from titra.errors import BundleError, ModelNotFoundError, RegistryError
 from titra.task import NAME, Task
 
-_POINTER = "live.json"
+_POINTER, _HISTORY = "live.json", "history.ndjson"
 
 
 class Pointer(BaseModel, frozen=True):
     live: str
     earlier: tuple[str, ...] = ()
     """The versions that were live before, oldest first."""
+    shadow: str | None = None
+    """A version that is scored and recorded beside the live one, and never shown."""
+    silent: bool = False
+    """Whether advice is recorded but withheld, for a trial."""
+
+
+class Change(BaseModel, frozen=True):
+    """What a pointer became, when, and on whose word."""
+
+    time: datetime
+    by: str
+    live: str
+    shadow: str | None
+    silent: bool
 
 
 class Registry:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, by: str = "command line") -> None:
+        """Changes go into the history under the name `by`."""
+        self.root, self.by = root, by
 
     def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob(f"*/{_POINTER}"))
+        found = (path.parent.name for path in self.root.glob(f"*/{_POINTER}"))
+        return sorted(name for name in found if re.fullmatch(NAME, name))
 
     def versions(self, name: str) -> list[str]:
         found = [path.name for path in self._folder(name).glob("*") if path.name.isdecimal()]
@@ -47,6 +65,14 @@ class Registry:
         except ValidationError:
             raise RegistryError(f"{path} is damaged. Restore it from a backup.") from None
 
+    def history(self, name: str) -> list[Change]:
+        path = self._folder(name) / _HISTORY
+        try:
+            lines = path.read_bytes().splitlines() if path.exists() else []
+            return [Change.model_validate_json(line) for line in lines]
+        except ValidationError:
+            raise RegistryError(f"{path} is damaged. Restore it from a backup.") from None
+
     def load(self, model: str) -> Bundle:
         """Verify and load `name`, meaning its live version, or `name@version`."""
         name, _, version = model.partition("@")
@@ -58,13 +84,18 @@ class Registry:
             )
         return load_bundle(self._folder(name) / version)
 
+    def tasks(self, name: str) -> dict[str, Task]:
+        """The task of each sound version."""
+        found = {}
+        for version in self.versions(name):
+            with suppress(BundleError):
+                found[version] = self.load(f"{name}@{version}").task
+        return found
+
     def check_meaning(self, task: Task) -> None:
         """Refuse a task under which a request would mean something else than it does now."""
-        for version in reversed(self.versions(task.name)):
-            try:
-                old, new = _meaning(self.load(f"{task.name}@{version}").task), _meaning(task)
-            except BundleError:
-                continue
+        for version, earlier in reversed(self.tasks(task.name).items()):
+            old, new = _meaning(earlier), _meaning(task)
             if changed := [key for key in new if key in old and old[key] != new[key]]:
                 raise RegistryError(
                     f"The task differs from {task.name}@{version} in {', '.join(changed)}. These "
@@ -101,7 +132,7 @@ class Registry:
         return self._change(name, promoted)
 
     def rollback(self, name: str) -> Pointer:
-        """Make the version that was live before this one live again."""
+        """Make the version that was live before this one live again, if it is sound."""
 
         def rolled_back(old: Pointer) -> Pointer:
             if not old.earlier:
@@ -110,18 +141,54 @@ class Registry:
 
         return self._change(name, rolled_back)
 
+    def set_shadow(self, name: str, version: str | None) -> Pointer:
+        """Score `version` beside the live one; with None, stop."""
+
+        def shadowed(old: Pointer) -> Pointer:
+            if version and not self._can_shadow(name, old.live, version):
+                raise RegistryError(
+                    f"A shadow is another version that reads the same features as {name}@{old.live}."
+                )
+            return old.model_copy(update={"shadow": version})
+
+        return self._change(name, shadowed)
+
+    def set_silent(self, name: str, silent: bool) -> Pointer:
+        return self._change(name, lambda old: old.model_copy(update={"silent": silent}))
+
     def _change(self, name: str, change: Callable[[Pointer], Pointer]) -> Pointer:
         self.pointer(name)
         with self._lock(name):
-            pointer = change(self.pointer(name))
-            self.load(f"{name}@{pointer.live}")
-            self._point(name, pointer)
+            old = self.pointer(name)
+            pointer = change(old)
+            if pointer.live != old.live:
+                self.load(f"{name}@{pointer.live}")
+                try:
+                    kept = pointer.shadow and self._can_shadow(name, pointer.live, pointer.shadow)
+                except (BundleError, ModelNotFoundError):
+                    kept = False
+                pointer = pointer if kept else pointer.model_copy(update={"shadow": None})
+            if pointer != old:
+                self._point(name, pointer)
         return pointer
 
+    def _can_shadow(self, name: str, live: str, shadow: str) -> bool:
+        first, second = (
+            [(key, f.categories) for key, f in self.load(f"{name}@{version}").task.columns.items()]
+            for version in (live, shadow)
+        )
+        return live != shadow and first == second
+
     def _point(self, name: str, pointer: Pointer) -> None:
-        draft = self._folder(name) / f".{_POINTER}"
-        _write(draft, pointer.model_dump_json().encode())
-        _move(draft, self._folder(name) / _POINTER)
+        folder = self._folder(name)
+        change = Change(time=datetime.now(UTC), by=self.by, **pointer.model_dump())
+        earlier = (folder / _HISTORY).read_bytes() if (folder / _HISTORY).exists() else b""
+        for file, data in (
+            (_HISTORY, earlier + change.model_dump_json().encode() + b"\n"),
+            (_POINTER, pointer.model_dump_json().encode()),
+        ):
+            _write(folder / f".{file}", data)
+            _move(folder / f".{file}", folder / file)
 
     def _lock(self, name: str) -> FileLock:
         return FileLock(self._folder(name) / ".lock")
