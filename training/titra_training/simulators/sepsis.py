@@ -1,6 +1,6 @@
-"""Septic patients whose low blood pressure has two causes, which clinicians treat alike.
+"""Septic patients whose low blood pressure has two causes, which clinicians tell apart poorly.
 
-`dry` patients gain from fluid, and congested ones (`dry` below 0) are harmed by it. Those with
+`dry` patients worsen without fluid, and congested ones (`dry` below 0) are harmed by it. Those with
 `slack` vessels gain from a vasopressor, and the others are harmed. `injury` decides the outcome.
 """
 
@@ -18,12 +18,12 @@ _VITALS = (
     Sign("systolic_bp", 112, 2, 6, _PRESSURE | {"dry": -9, "slack": -2}, limits=(55, 220)),
     Sign("diastolic_bp", 58, 1, 4, _PRESSURE | {"dry": 1, "slack": -8}, limits=(22, 120)),
     Sign("mean_bp", 76, 1, 4, _PRESSURE | {"dry": -2.3, "slack": -6}, limits=(33, 150)),
-    Sign("respiratory_rate", 21, 1.5, 2, {"injury": 2.5, "dry": -2}, limits=(6, 50)),
+    Sign("respiratory_rate", 21, 1.5, 1.5, {"injury": 3.5, "dry": -0.5}, limits=(6, 50)),
     Sign("spo2", 95, 0.7, 1, {"injury": -0.8, "dry": 1.7}, limits=(70, 100)),
 )
 _NURSING = (
     Sign("temperature", 37.6, 0.25, 0.25, {"slack": 0.6}, 1, (34, 41.5)),
-    Sign("gcs", 12, 0.8, 0.6, {"injury": -1.8}, limits=(3, 15)),
+    Sign("gcs", 11.5, 0.8, 0.4, {"injury": -1.8}, limits=(3, 15)),
     Sign("fio2", 42, 0.1, 0.08, {"injury": 0.12, "dry": -0.2}, 0, (21, 100), skewed=True),
     Sign("ventilated", 0.35, 0.25, 0.02, {"injury": 0.3, "dry": -0.1}, limits=(0, 1)),
 )
@@ -75,7 +75,7 @@ class Sepsis(World):
         Panel(36, 0, (_WEIGHT,)),
     )
     drugs = (_FLUIDS, _PRESSOR)
-    watched = ("mean_bp", "lactate")
+    watched = ("mean_bp", "lactate", "heart_rate")
 
     def admit(
         self, age: Floats, readmitted: Floats, rng: np.random.Generator
@@ -90,9 +90,10 @@ class Sepsis(World):
 
     def evolve(self, body: Body, doses: Floats, effect: float, rng: np.random.Generator) -> None:
         fluid, pressor = np.log2(1 + doses / (75, 0.045)).T
-        benefit = _benefit(fluid, 1.0 + 2.2 * np.tanh(1.5 * body["dry"]))
-        benefit += _benefit(pressor, -0.2 + 2.2 * np.tanh(body["slack"]))
-        healing = 0.004 + 0.012 * body["injury"] + effect * 0.018 * benefit
+        benefit = _benefit(fluid, 1.3 + 2.6 * np.tanh(1.5 * body["dry"]))
+        benefit += 0.3 * _benefit(pressor, 0.5 + 1.6 * np.tanh(body["slack"]))
+        healing = 0.028 + 0.018 * body["injury"] - 0.075 * logistic(3 * body["dry"])
+        healing += effect * 0.028 * benefit
         self.drift(body, "injury", -healing, 0.05, rng)
         refilling = (body["usual_dry"] - body["dry"]) / 12 - effect * 0.01 * fluid
         self.drift(body, "dry", refilling, 0.18, rng)
@@ -103,9 +104,10 @@ class Sepsis(World):
         self, chart: dict[str, Floats], levels: Ints, at_round: bool, rng: np.random.Generator
     ) -> Ints:
         worry = np.tanh((76 - chart["mean_bp"]) / 25 + np.log(chart["lactate"] / 2) / 3)
+        racing = np.tanh((chart["heart_rate"] - 96) / 15)
         habit, choice = rng.standard_normal((2, len(levels))), rng.random(len(levels))
-        fluid = np.digitize(0.7 * worry + habit[0], (-0.5, 0.25, 1.3, 2.3))
-        pressor = np.digitize(1.1 * worry + habit[1], (0.9, 1.8, 2.5, 3.1))
+        fluid = np.digitize(0.5 * (worry + racing) + habit[0], (-0.45, 0.2, 1.6, 2.5))
+        pressor = np.digitize(1.1 * worry + habit[1], (1.2, 2.0, 2.6, 3.2))
         rewritten = choice < (0.9 if at_round else 0.08)
         return np.where(rewritten[:, None], np.c_[fluid, pressor], levels)
 
