@@ -9,9 +9,8 @@ from math import isnan, nan
 from titra.task import Source
 from titra.units import convert, spelling
 
-MISSING = frozenset(
-    [*["na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "unknown", "#n/a", "<na>", "\\n", "-", "--", ".", "?", "___"], ""]
-)
+_NOTHING = "na n/a n.a. nan nat null none nil missing unknown #n/a <na> \\n - -- . ? ___"
+MISSING = frozenset([*_NOTHING.split(), ""])
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n"], 0.0
 )

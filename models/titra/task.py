@@ -125,6 +125,8 @@ class Feature(Measure):
     """In arrays, a categorical value is its position in this list."""
     required: bool = False
     """Whether Titra defers when this feature is missing."""
+    known_at_the_time: bool = False
+    """Vouches for a feature that seems to give away the outcome or the next treatment."""
     components: dict[str, Component] = Field(default_factory=dict)
     """What the feature is derived from in a window where no event gives it directly."""
     combine: Literal["sum", "ratio"] = "sum"

@@ -1,6 +1,6 @@
 """Units as hospitals spell them, and the conversions that hold whatever is being measured.
 
-What depends on the substance, such as mmol/L to mg/dL or mEq to mmol, belongs in the task's `units`.
+What depends on the substance, such as mmol/L to mg/dL or mEq to mmol, goes in the task's `units`.
 """
 
 import re

@@ -45,7 +45,7 @@ def read_cohort(task: Task, data: Path) -> Cohort:
 
 @contextmanager
 def open_parts(task: Task, data: Path, ledger: Ledger, learning: bool) -> Iterator[Parts]:
-    """Read the tables through once. Unless `learning`, the outcome and the patients are not read."""
+    """Read the tables through once. Only `learning` needs the outcome and the patients."""
     tables = find_tables(data)
     with closing(Shelf()) as shelf:
         if "windows" in tables:

@@ -90,7 +90,8 @@ class File:
         import duckdb
 
         query = """SELECT Delimiter, SkipRows FROM sniff_csv(?, compression = ?, header = true,
-            all_varchar = true, quote = '"', comment = '', strict_mode = false, sample_size = 2048)"""
+            all_varchar = true, quote = '"', comment = '', strict_mode = false,
+            sample_size = 2048)"""
         with duckdb.connect(config={"threads": 1, "autoload_known_extensions": False}) as database:
             given = [glob.escape(str(self.path.absolute())), self._compression or "none"]
             try:

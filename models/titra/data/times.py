@@ -176,7 +176,7 @@ def _day(text: str, order: str | None, stated: bool) -> int | str:
 
 
 def _clock(text: str) -> tuple[int, bool]:
-    """The time since midnight, less any offset, and whether there is one; NEVER if it is no time."""
+    """The time since midnight, less any offset, and whether there is one; NEVER if unreadable."""
     if not (match := _CLOCK.fullmatch(text or "0:00")):
         return NEVER, False
     hour, minute, second, fraction, half, zone, sign, *offset = match.groups(default="")
