@@ -1,0 +1,1 @@
+"""Published datasets to a folder of stays and events. The rules are SQL, in `sql/`."""
