@@ -11,9 +11,7 @@ from titra.units import convert, spelling
 
 _NOTHING = "na n/a n.a. nan nat null none nil missing unknown #n/a <na> \\n - -- . ? ___"
 MISSING = frozenset([*_NOTHING.split(), ""])
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(
-    ["false", "f", "no", "n"], 0.0
-)
+_TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 _LONGEST = 100
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "-"))
 _NUMBER = re.compile(
@@ -49,6 +47,12 @@ def label(cell: object) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
+def word(cell: object) -> str:
+    """A code or a category as it is compared."""
+    text = label(cell)
+    return (text.lower() if text.isascii() and " " not in text else tidy(text)).rstrip(".")
+
+
 def number(
     cell: str, marks: str = ".", source: Source | None = None
 ) -> tuple[float, Remark | None]:
@@ -76,11 +80,11 @@ def number(
 
 def category(cell: object, categories: tuple[str, ...]) -> tuple[float, Remark | None]:
     """A cell's position among the categories, or NaN."""
-    text = tidy(label(cell))
+    text = word(cell)
     for position, name in enumerate(categories):
-        if tidy(name) == text:
+        if word(name) == text:
             return position, None
-    return nan, None if text in MISSING else Remark.CATEGORY
+    return nan, None if tidy(label(cell)) in MISSING else Remark.CATEGORY
 
 
 def _decimal(digits: str, marks: str) -> str | Remark:

@@ -65,7 +65,8 @@ def parse_task(text: str, source: str = "The task") -> Task:
     except (ValueError, RecursionError) as error:
         raise TaskError(
             f"{source} is not valid TOML: {error}. "
-            'Text goes in straight quotes, as in step = "4h", and numbers take a decimal point.'
+            'Text goes in straight quotes, as in step = "4h", numbers take a decimal point, '
+            "and spaces must be plain ones."
         ) from None
 
 

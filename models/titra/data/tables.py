@@ -1,6 +1,8 @@
 """Finding a table's files, and reading the wanted columns from them in batches."""
 
+import csv
 import glob
+import io
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -23,6 +25,7 @@ Column = Any
 BATCH_CELLS = 2_000_000
 _BLOCK_BYTES = 1 << 22
 """Also the limit on the length of a line."""
+_FIRST_LINES = 20
 _FILE = re.compile(r"([^._~].*?)\.(parquet|pq|(?:csv|tsv|txt)(?:\.gz)?)", re.IGNORECASE)
 
 
@@ -60,15 +63,18 @@ class Batch:
 class File:
     """A Parquet file, or delimited text whose dialect DuckDB works out."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, like: "File | None" = None) -> None:
+        """A file that opens with the same line as `like` has the same dialect."""
         self.path = path
         self.is_text = path.suffix.lower() not in (".parquet", ".pq")
         self._compression = "gzip" if path.suffix.lower() == ".gz" else None
-        self.delimiter, self._skip = "", 0
+        self.delimiter, self._skip, self._opening = "", 0, ""
         if not path.stat().st_size:
             raise DataError(f"{path} is empty. Export it again.")
         with self._explained():
-            self.header = self._sniff() if self.is_text else pa.parquet.read_schema(path).names
+            self.header: list[str] = (
+                self._text_header(like) if self.is_text else pa.parquet.read_schema(path).names
+            )
 
     def batches(self, names: Mapping[str, str], labels: Collection[str] = ()) -> Iterator[Batch]:
         """The columns that `names` points to. `labels` are those with few distinct values."""
@@ -86,20 +92,32 @@ class File:
         ) as file:
             yield from file.iter_batches(BATCH_CELLS // len(wanted) + 1, columns=wanted)
 
-    def _sniff(self) -> list[str]:
+    def _text_header(self, like: "File | None") -> list[str]:
+        """The first line that is over half as full as any: titles above it are passed over."""
+        stream = pa.input_stream(self.path, self._compression)
+        with io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
+            lines = [text.readline(_BLOCK_BYTES) for _ in range(_FIRST_LINES)]
+        self._opening = lines[0]
+        alike = like is not None and like._opening == self._opening
+        self.delimiter = like.delimiter if like and alike else self._sniff()
+        reader = csv.reader(lines, delimiter=self.delimiter)
+        rows = [(sum(bool(cell.strip()) for cell in row), reader.line_num, row) for row in reader]
+        fullest = max(filled for filled, _, _ in rows)
+        _, self._skip, header = next((row for row in rows if 2 * row[0] > fullest), rows[0])
+        return header
+
+    def _sniff(self) -> str:
         import duckdb
 
-        query = """SELECT Delimiter, SkipRows FROM sniff_csv(?, compression = ?, header = true,
-            all_varchar = true, quote = '"', comment = '', strict_mode = false,
-            sample_size = 2048)"""
+        query = """SELECT Delimiter FROM sniff_csv(?, compression = ?, all_varchar = true,
+            quote = '"', comment = '', strict_mode = false, ignore_errors = true,
+            null_padding = true, parallel = false, sample_size = 256)"""
+        given = [glob.escape(str(self.path.absolute())), self._compression or "none"]
         with duckdb.connect(config={"threads": 1, "autoload_known_extensions": False}) as database:
-            given = [glob.escape(str(self.path.absolute())), self._compression or "none"]
             try:
-                self.delimiter, self._skip = database.execute(query, given).fetchall()[0]
+                return database.execute(query, given).fetchall()[0][0]
             except duckdb.Error as error:
                 raise ValueError(str(error)) from None
-        with self._reader(pa.csv.ConvertOptions(check_utf8=False), lambda row: "skip") as reader:
-            return list(reader.schema.names)
 
     def _text(self, wanted: list[str]) -> Iterator[Any]:
         ragged = []
@@ -114,10 +132,22 @@ class File:
         cells = pa.csv.ConvertOptions(
             column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
         )
+        reading = pa.csv.ReadOptions(
+            column_names=self.header, skip_rows=self._skip, block_size=_BLOCK_BYTES
+        )
+        parsing = pa.csv.ParseOptions(
+            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+        )
+        reading.use_threads = False
         try:
-            with self._reader(cells, on_ragged) as reader:
+            with (
+                pa.input_stream(self.path, self._compression) as stream,
+                pa.csv.open_csv(stream, reading, parsing, cells) as reader,
+            ):
                 yield from reader
-        except pa.ArrowInvalid:
+        except pa.ArrowInvalid as error:
+            if str(error).startswith(("Empty CSV file", "Could not skip")):
+                return
             if not ragged:
                 raise
             raise DataError(
@@ -127,27 +157,13 @@ class File:
             ) from None
 
     @contextmanager
-    def _reader(self, cells: Any, on_ragged: Any) -> Iterator[Any]:
-        reading = pa.csv.ReadOptions(
-            skip_rows=self._skip, block_size=_BLOCK_BYTES, use_threads=False
-        )
-        parsing = pa.csv.ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-        )
-        with (
-            pa.input_stream(self.path, self._compression) as stream,
-            pa.csv.open_csv(stream, reading, parsing, cells) as reader,
-        ):
-            yield reader
-
-    @contextmanager
     def _explained(self) -> Iterator[None]:
         """The libraries' own messages quote the file's lines, and so patients' values."""
         try:
             yield
         except PermissionError:
             raise
-        except (pa.ArrowException, ValueError, OSError) as error:
+        except (pa.ArrowException, csv.Error, ValueError, OSError) as error:
             if self.is_text and re.search("utf-?8|utf-16|unicode", str(error), re.IGNORECASE):
                 raise DataError(f"{self.path} is not UTF-8 text. Save it as CSV UTF-8.") from None
             kind = "CSV with a header line" if self.is_text else "Parquet"
@@ -185,7 +201,8 @@ class Table:
 
     @cached_property
     def files(self) -> list[File]:
-        return [File(path) for path in self.paths]
+        first = File(self.paths[0])
+        return [first, *(File(path, first) for path in self.paths[1:])]
 
     def batches(
         self,
@@ -235,7 +252,7 @@ def _require(
     spare = [column for column in file.header if column not in found.values()]
     hint = did_you_mean(renamed.get(absent[0], absent[0]), spare)
     if not found:
-        hint += " Its first line must name the columns, with no title above it."
+        hint += " Its first line should name the columns."
     raise DataError(
         f"{file.path} has no column {listed}{', ...' if absent[12:] else ''}.{hint} If yours has "
         f'another name, add {absent[0]} = "your name" under [data.columns] in the task file.'

@@ -16,6 +16,7 @@ from titra.units import IMPOSSIBLE, Conversion, conversion, plain_conversion, sp
 from titra.windows import Plausible, bounds_of
 
 UNMAPPED = "Events with a code that the task does not map"
+_LONGEST_CODE = 1000
 _RECENT: dict[int, "Codebook"] = {}
 
 
@@ -183,7 +184,7 @@ def _reduction(measure: Measure) -> str:
 
 
 def _key(code: str) -> str:
-    return cells.label(code).casefold()
+    return cells.word(code[:_LONGEST_CODE])
 
 
 def _short(text: str) -> str:
