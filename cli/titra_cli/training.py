@@ -68,7 +68,6 @@ def evaluate(
 ) -> None:
     """Estimate a model's gain on another site's or a later year's patients."""
     from titra.data.folder import read_cohort
-
     from titra.registry import Registry
     from titra_training import pipeline
 
@@ -86,9 +85,8 @@ def evaluate(
 def train_and_tell(
     task: "Task", data: Path, folder: Path, options: "Options", out: "Console"
 ) -> "Bundle":
-    from titra.data.folder import read_cohort
-
     from titra.bundle import REPORT
+    from titra.data.folder import read_cohort
     from titra.registry import Registry
     from titra_training import pipeline
 

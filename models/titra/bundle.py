@@ -53,6 +53,7 @@ class _PolicyFile(BaseModel):
     task: Task
     horizon: int
     least_importance: float
+    most_doubt: float
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,10 @@ def bundle_files(policy: Policy, manifest: Manifest, report: str | None = None) 
         if isinstance(array := getattr(part, field.name), np.ndarray)
     }
     described = _PolicyFile(
-        task=policy.task, horizon=policy.horizon, least_importance=policy.least_importance
+        task=policy.task,
+        horizon=policy.horizon,
+        least_importance=policy.least_importance,
+        most_doubt=policy.most_doubt,
     )
     files = {
         _MANIFEST: manifest.model_dump_json(indent=1).encode(),
@@ -146,6 +150,7 @@ def _policy(files: dict[str, bytes]) -> Policy:
         StateTable(**parts["states"]),
         described.horizon,
         described.least_importance,
+        described.most_doubt,
     )
 
 

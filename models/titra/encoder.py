@@ -8,6 +8,7 @@ import numpy as np
 
 from titra.arrays import Floats, Ints, positions_in, ranges, starts_of
 
+_BLOCK = 256
 _PADDED_ROWS = 16_384
 
 
@@ -17,7 +18,8 @@ class Encoder:
 
     `x` is (rows, features), or (time, stays, features) for a recurrent encoder, and the outputs
     have the same leading axes. A graph that holds a Q-network also gives `q`, NaN for an action it
-    may not take, and `importance`, with a last axis of size 1.
+    may not take, and `importance`, with a last axis of size 1. A graph that weighs several states
+    may give `doubt`: for each action, the chance of a state in which clinicians rarely take it.
     """
 
     graph: bytes
@@ -43,6 +45,9 @@ class Encoder:
         return [output.name for output in self._session.get_outputs()]
 
     def run(self, x: Floats) -> dict[str, Floats]:
+        if x.ndim == 2 and len(x) > _BLOCK:
+            blocks = [self.run(x[start : start + _BLOCK]) for start in range(0, len(x), _BLOCK)]
+            return {name: np.concatenate([b[name] for b in blocks]) for name in self._names}
         return dict(zip(self._names, self._session.run(None, {"x": x}), strict=True))
 
     def run_stays(self, x: Floats, lengths: Ints) -> dict[str, Floats]:

@@ -39,6 +39,8 @@ class Policy:
     """No advice is given for this window number or a later one."""
     least_importance: float = 0.0
     """For an encoder that holds a Q-network: the `importance` at or below which it defers."""
+    most_doubt: float = 0.02
+    """For an encoder that gives `doubt`: the most at which an action is still supported."""
 
     @property
     def task(self) -> Task:
@@ -72,6 +74,8 @@ class Policy:
     def q_values(self, reading: Reading) -> Floats:
         """Each row's Q-values; NaN for an action that the data does not support."""
         q = self.table.q[reading.state]
+        if "doubt" in reading.outputs:
+            q = np.where(reading.outputs["doubt"] > self.most_doubt, np.nan, q)
         return np.where(np.isnan(q), np.nan, reading.outputs.get("q", q))
 
     def conclude(self, reading: Reading, *, supported: bool = True) -> Decisions:
@@ -114,7 +118,11 @@ class Policy:
         """The best action, and whether it matters too little to raise."""
         unimportant = self.table.unimportant[reading.state]
         if "q" not in reading.outputs:
-            return self.table.best[reading.state], unimportant
+            best = self.table.best[reading.state]
+            if "doubt" in reading.outputs:
+                doubt = reading.outputs["doubt"][np.arange(len(best)), best]
+                best = np.where(doubt > self.most_doubt, NONE, best)
+            return best, unimportant
         matters = reading.outputs["importance"][:, 0] > self.least_importance
         return best_actions(self.q_values(reading)), unimportant | ~matters
 

@@ -44,14 +44,19 @@ class Graph:
         return value
 
     def encoder(self, shape: Sequence[str | int], **outputs: str) -> Encoder:
-        """Finish the graph. `shape` is that of `x`, with a name for each axis that varies."""
+        """What the outputs need. `shape` is that of `x`, with a name for each axis that varies."""
         renames = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        nodes, needed = [], set(outputs)
+        for node in reversed(self._nodes + renames):
+            if needed.intersection(node.output):
+                nodes.append(node)
+                needed.update(node.input)
         graph = helper.make_graph(
-            self._nodes + renames,
+            nodes[::-1],
             "encoder",
             [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-            self._constants,
+            [constant for constant in self._constants if constant.name in needed],
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
         return Encoder(model.SerializeToString())

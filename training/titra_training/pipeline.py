@@ -16,8 +16,10 @@ from titra.ledger import SMALLEST_COUNT, Ledger, shown
 from titra.registry import Registry
 from titra_training.appraisal import appraise
 from titra_training.examples import make_examples
+from titra_training.leakage import check_leakage
 from titra_training.logged import Logged
 from titra_training.options import Learned, Options, Progress, one_thread, quietly
+from titra_training.report import render
 from titra_training.tables import with_gain
 
 LIBRARIES = ("titra", "numpy", "scipy", "torch", "onnx", "onnxruntime", "duckdb")
@@ -62,6 +64,7 @@ def usable(cohort: Cohort) -> Logged:
             f"No decision has a known dose of {' and '.join(cohort.task.treatments)}. "
             "Write 0 for none: an empty dose means that it is unknown."
         )
+    check_leakage(logged)
     return logged
 
 
@@ -84,7 +87,7 @@ def publish(learned: Learned, logged: Logged, options: Options, registry: Regist
         notes={reason: shown(count) for reason, count in cohort.ledger.notes.items()},
         examples=make_examples(policy),
     )
-    return registry.add(logged.task, bundle_files(policy, manifest, None))
+    return registry.add(logged.task, bundle_files(policy, manifest, render(policy, manifest, logged)))
 
 
 def _learner(options: Options) -> Callable[[Logged, Options, Progress], Learned]:

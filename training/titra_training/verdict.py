@@ -11,8 +11,10 @@ from titra_training.logged import Logged
 FEWEST_PATIENTS = 300
 FEWEST_OF_EACH_OUTCOME = 25
 FEWEST_EFFECTIVE_PATIENTS = 100
+RARE = 0.02
+"""An action is rare for a patient if clinicians choose it less often than this."""
 MOST_RARE_ADVICE = 0.05
-"""The largest share of alerts that may advise what clinicians choose under 2% of the time."""
+"""The largest share of alerts that may advise a rare action."""
 
 
 def weigh(

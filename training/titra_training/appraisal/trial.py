@@ -7,9 +7,10 @@ import numpy as np
 from titra.actions import NONE
 from titra.arrays import Floats, Ints
 from titra.policy import Policy, Reading
-from titra_training.causal.double_rl import LEAST_PROPENSITY, HeldOut
+from titra_training.causal.double_rl import HeldOut
 from titra_training.estimators import stay_weights
 from titra_training.tables import edges
+from titra_training.verdict import RARE
 
 ALERT_SHARES = (0.05, 0.1, 0.2, 0.4, 0.7, 1.0)
 
@@ -31,7 +32,7 @@ class Arm:
     def of(cls, held: HeldOut, advice: Ints) -> "Arm":
         scores, total = held.score(advice), held.logged.per_stay
         weight = scores.weight * scores.ratio
-        rare = held.propensity(advice) < LEAST_PROPENSITY
+        rare = held.propensity(advice) < RARE
         parts = (100 * scores.gain, advice != NONE, rare, weight, weight**2)
         return cls(*(total(part) for part in parts))
 

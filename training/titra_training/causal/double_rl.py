@@ -23,10 +23,10 @@ from titra_training.causal.models import Models
 from titra_training.causal.view import View
 from titra_training.estimators import ratios
 from titra_training.logged import Logged
+from titra_training.verdict import RARE
 
-LEAST_PROPENSITY = 0.02
 TRACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
-VARIANCE_PRICE = 2.0
+VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
 RIDGE = 100.0
 
@@ -78,7 +78,7 @@ class HeldOut:
         )
 
     def ratio(self, advice: Ints) -> Floats:
-        return ratios(advice, self.logged.action, self.propensity(advice).clip(LEAST_PROPENSITY))
+        return ratios(advice, self.logged.action, self.propensity(advice).clip(RARE))
 
     def _edge(self, advice: Ints) -> Floats:
         tested = (advice != NONE) & self.logged.known
@@ -86,21 +86,18 @@ class HeldOut:
 
 
 def occupancy_ratios(logged: Logged, basis: Floats, ratio: Floats) -> Floats:
-    """w = 1 + basis @ a, such that what flows into each basis function is what is found there:
+    """w = 1 + basis @ a, such that what enters each basis function f also leaves it:
 
-        sum w(t) f(t) = sum over first decisions f(t) + sum w(t - 1) rho(t - 1) f(t)
+        sum w(t) rho(t) (f(t) - f(t + 1)) = sum over first decisions f(t)
 
-    A ridge pulls w towards 1 where there are few decisions to go by.
+    With rho on both terms, errors in the propensities cannot compound along a stay, and every
+    stay ends once. A ridge pulls w towards a constant where there are few decisions to go by.
     """
-    inflow = np.where(logged.last, 0, ratio).astype(np.float32)[:-1]
-    flows = basis[1:].T @ (basis[:-1] * inflow[:, None])
-    excess = (inflow - ~logged.last[:-1]) @ basis[1:]
-    system = basis.T @ basis - flows + RIDGE * np.eye(basis.shape[1])
-    return (
-        (1 + basis @ linalg.lstsq(system, excess)[0].astype(np.float32))
-        .clip(1e-6)
-        .astype(np.float64)
-    )
+    outflow = (basis - logged.upcoming(basis, 0.0)) * ratio.astype(np.float32)[:, None]
+    ridge = np.diag(np.r_[0, np.full(basis.shape[1] - 1, RIDGE)])
+    excess = basis[logged.starts].sum(0, np.float64) - outflow.sum(0, np.float64)
+    coefficients = linalg.lstsq(outflow.T @ basis + ridge, excess)[0].astype(np.float32)
+    return (1 + basis @ coefficients).clip(1e-6).astype(np.float64)
 
 
 def traced_weights(logged: Logged, occupancy: Floats, ratio: Floats, trace: float) -> Floats:

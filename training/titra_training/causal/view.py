@@ -7,13 +7,15 @@ import numpy as np
 from titra.arrays import Floats, Ints
 from titra.encoder import Encoder
 from titra.features import Featuriser
+from titra.ledger import SMALLEST_COUNT
 from titra.states import Nearest
-from titra_training.causal.discovery import discover
+from titra_training.causal.discovery import Mixture
 from titra_training.causal.history import history_matrix
 from titra_training.export import Graph
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
-from titra_training.tables import pool_states
+from titra_training.tables import action_counts, behaviour_policy, patients_in, pool_states
+from titra_training.verdict import RARE
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class States:
     centroids: Floats
     state: Ints
     """Of each decision that the definition was fitted on."""
+    outputs: dict[str, Floats]
+    """The encoder's, for those decisions."""
+
+
+@dataclass(frozen=True)
+class FineStates(States):
+    graph: Graph
+    doubt: str
+    """The graph's value for that output, so that other encoders can keep it."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +71,19 @@ class View:
         )
 
 
-def fine_states(logged: Logged, inputs: Inputs, most: int, seed: int) -> States:
+def fine_states(logged: Logged, inputs: Inputs, most: int, seed: int) -> FineStates:
     """Fine clusters of the measured values, each weighted by how little noise it has."""
-    x, columns = inputs.x, len(logged.task.columns)
-    scale, centroids = discover(x[:, :columns], most, seed)
-    graph = Graph()
-    scaled = graph.affine("x", np.eye(x.shape[1], columns) * scale)
-    encoder = graph.encoder(["rows", x.shape[1]], embedding=scaled)
-    embedding = encoder.run(x)["embedding"]
-    return States("measurements", encoder, *pool_states(centroids, embedding, logged.patient))
+    x, graph = inputs.x, Graph()
+    mixture, cluster = Mixture.fit(x, inputs.featuriser.flag_columns, most, seed)
+    clusters = len(mixture.sizes)
+    kept = (patients_in(cluster, logged.patient, clusters) >= SMALLEST_COUNT) | (clusters == 1)
+    if not kept.any():
+        return fine_states(logged, inputs, 1, seed)
+    mixture = mixture.only(kept)
+    rare = behaviour_policy(action_counts(logged, cluster, clusters))[kept] < RARE
+    filled, chances = mixture.add_to(graph, x.shape[1])
+    doubt = graph.affine(chances, rare)
+    encoder = graph.encoder(["rows", x.shape[1]], embedding=filled, doubt=doubt)
+    outputs = encoder.run(x)
+    centroids, state = pool_states(mixture.centroids, outputs["embedding"], logged.patient)
+    return FineStates("measurements", encoder, centroids, state, outputs, graph, doubt)

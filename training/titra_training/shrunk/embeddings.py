@@ -1,5 +1,6 @@
 """States in a learned embedding: by how treatment works on patients, or by their history."""
 
+from copy import deepcopy
 from itertools import repeat
 
 import numpy as np
@@ -9,8 +10,7 @@ from torch.nn import functional
 from titra.arrays import Floats
 from titra_training.causal.models import Fit
 from titra_training.causal.network import Network
-from titra_training.causal.view import States
-from titra_training.export import Graph
+from titra_training.causal.view import FineStates, States
 from titra_training.inputs import Inputs
 from titra_training.kmeans import kmeans
 from titra_training.logged import Logged
@@ -22,7 +22,9 @@ _SAMPLE = 40_000
 _EFFECT_AXES = 4
 
 
-def by_effect(logged: Logged, x: Floats, fit: Fit, settings: Settings, seed: int) -> States:
+def by_effect(
+    logged: Logged, x: Floats, fine: FineStates, fit: Fit, settings: Settings, seed: int
+) -> States:
     """Clusters of a network's estimates of the advantages, the risk and the usual doses."""
     sample = np.random.default_rng(seed).permutation(len(x))[:_SAMPLE]
     expected = fit.expected
@@ -39,11 +41,12 @@ def by_effect(logged: Logged, x: Floats, fit: Fit, settings: Settings, seed: int
     )
     network = Network(x.shape[1], np.zeros(targets.shape[1]), settings.embedding, seed)
     network.fit(x[sample], repeat(targets), functional.mse_loss)
-    graph = Graph()
-    encoder = graph.encoder(["rows", x.shape[1]], embedding=network.add_to(graph, "x"))
-    embedding = encoder.run(x)["embedding"]
+    graph, embedding = deepcopy(fine.graph), network.predict(x)
+    outputs = {"embedding": network.add_to(graph, "x"), "doubt": fine.doubt}
+    encoder = graph.encoder(["rows", x.shape[1]], **outputs)
     centroids = kmeans(embedding[sample], _clusters(x, settings), seed, steps=10)
-    return States("effect", encoder, *pool_states(centroids, embedding, logged.patient))
+    centroids, state = pool_states(centroids, embedding, logged.patient)
+    return States("effect", encoder, centroids, state, fine.outputs | {"embedding": embedding})
 
 
 def by_history(logged: Logged, inputs: Inputs, options: Options, settings: Settings) -> States:
@@ -52,7 +55,8 @@ def by_history(logged: Logged, inputs: Inputs, options: Options, settings: Setti
 
     encoder, embedding = fit_encoder(logged, inputs, options)
     centroids = kmeans(embedding, _clusters(embedding, settings), options.seed, steps=10)
-    return States("history", encoder, *pool_states(centroids, embedding, logged.patient))
+    centroids, state = pool_states(centroids, embedding, logged.patient)
+    return States("history", encoder, centroids, state, {"embedding": embedding})
 
 
 def _clusters(rows: Floats, settings: Settings) -> int:

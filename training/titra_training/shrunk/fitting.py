@@ -1,12 +1,14 @@
 """One policy from one set of stays. Cross-fitting calls this once for each fold."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from titra.actions import NONE
-from titra.arrays import Floats
-from titra.policy import Policy
+from titra.arrays import Bools, Floats
+from titra.decision import Decisions
+from titra.policy import Policy, Reading
 from titra_training.budget import spendable, within_budget
 from titra_training.causal.double_rl import HeldOut
 from titra_training.causal.effects import cell_effects, centred
@@ -29,12 +31,23 @@ class Candidate:
     """It advises wherever an action is supported."""
     gain: Floats
     """Per state: the advantage of its best action; NaN where none is supported."""
+    decisions: Decisions
+    """On the training stays."""
+
+    @cached_property
+    def share(self) -> Floats:
+        """Per state: the share of all decisions that would alert there."""
+        alerts = self.decisions.state[~self.decisions.defer]
+        return np.bincount(alerts, minlength=len(self.gain)) / len(self.decisions)
+
+    def chosen(self, alerts: float) -> Bools:
+        """The states that gain most, up to this share of decisions with an alert."""
+        return within_budget(self.gain, self.share, alerts / (self.share.sum() + 1e-12), margin=1)
 
     def worth(self, budget: float) -> float:
         """The expected gain per decision. Shrinkage has already taken the luck out of it."""
-        share = self.policy.table.share
-        chosen = within_budget(self.gain, share, budget)
-        return float(self.gain[chosen] @ share[chosen])
+        chosen = self.chosen(spendable(budget))
+        return float(self.gain[chosen] @ self.share[chosen])
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,7 @@ def fit_policy(logged: Logged, options: Options, settings: Settings) -> Fitted:
     if options.encoder == "gru":
         definitions = [by_history(logged, inputs, options, settings)]
     else:
-        definitions = [fine, by_effect(logged, inputs.x, fit, settings, options.seed)]
+        definitions = [fine, by_effect(logged, inputs.x, fine, fit, settings, options.seed)]
     candidates = [_candidate(logged, inputs, states, fit, settings) for states in definitions]
     best = max(candidates, key=lambda candidate: candidate.worth(options.alert_budget))
     seen = HeldOut(logged, view.x, fit.expected, fit.models.advantages(view, fit.expected))
@@ -76,19 +89,19 @@ def _candidate(
     table = replace(table, q=np.where(supported, table.q, np.nan))
     gain = np.where(table.best == NONE, np.nan, advantage[np.arange(count), table.best])
     policy = Policy(inputs.featuriser, inputs.familiarity, states.encoder, table, logged.horizon)
-    return Candidate(states.kind, policy, gain)
+    reading = Reading(inputs.chart, inputs.scaled, states.outputs, state, np.ones(len(state), bool))
+    return Candidate(states.kind, policy, gain, policy.conclude(reading))
 
 
 def _budgeted(candidate: Candidate, seen: HeldOut, budget: float) -> Policy:
     """Mask states until alerts fit the budget among the patients seen, and among those that
     following the advice would lead to."""
-    policy, logged, share = candidate.policy, seen.logged, candidate.policy.table.share
-    decisions = policy.decide(logged.windows, logged.rows)
-    chosen = within_budget(candidate.gain, share, budget)
+    policy, decisions = candidate.policy, candidate.decisions
+    chosen = candidate.chosen(spendable(budget))
     for _ in range(_BUDGET_ROUNDS):
         advice = np.where(chosen[decisions.state], decisions.action, NONE)
         excess = np.average(advice != NONE, weights=seen.occupancy(advice)) / spendable(budget)
         if excess <= 1:
             break
-        chosen = within_budget(candidate.gain, share, share[chosen].sum() / excess, margin=0.995)
+        chosen = candidate.chosen(0.995 * candidate.share[chosen].sum() / excess)
     return replace(policy, table=replace(policy.table, unimportant=~chosen))
