@@ -96,8 +96,8 @@ def _stay(
     stay, notes = stay_of(encounter, record, vocabulary, end, live=False), Ledger()
     if end <= stay.start:
         raise Outside("untimed")
-    events = events_of(stay, record, vocabulary, end, notes)
-    recorded = bool(given_in(stay, record, end))
+    given = given_in(stay, record, end)
+    events, recorded = events_of(stay, record, given, vocabulary, end, notes), bool(given)
     notes.note(
         "stays with no medication administration at all, whose doses are unknown", not recorded
     )

@@ -48,7 +48,8 @@ class Drug:
     parts: list[Part]
     """The product, if it has a code or a name, and its ingredients."""
     unresolved: list[str]
-    """The ids of the `Medication` resources that it refers to and that are not at hand."""
+    """The ids of the `Medication` resources that it refers to and that are not at hand; an
+    empty one where no server could supply it."""
 
     def targets(self, vocabulary: Vocabulary) -> dict[Target, Ratio | None]:
         """What it maps to, with the strength of each. An ingredient outranks the product."""
@@ -86,7 +87,8 @@ def drug_of(use: MedicationUse, record: Record) -> Drug:
         medication = next((m for m in contained if f"#{m.id}" == reference.reference), None)
         medication = medication or record.medication(id_of(reference))
         if medication is None or depth > _DEEPEST_MIX:
-            drug.unresolved.append((medication is None and id_of(reference)) or "")
+            elsewhere = medication is None and not (reference.reference or "#").startswith("#")
+            drug.unresolved.append(str(id_of(reference)) if elsewhere else "")
             return
         if medication.code or not medication.ingredient:
             drug.parts.append(Part(medication.code or Concept(text=reference.display), strength))

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from titra.events import Event
 from titra.fhir.codes import Vocabulary
-from titra.fhir.drugs import amount_and_rate
+from titra.fhir.drugs import amount_and_rate, drug_of
 from titra.fhir.medications import administrations, dose_events
 from titra.fhir.record import Record
 from titra.fhir.resources import (
@@ -56,6 +56,13 @@ def planned_doses(
         if event.code not in replaced
         if event.code not in peaks or (event.end_time or close) > now
     ]
+
+
+def unresolved_in(drafts: Record, record: Record) -> set[str]:
+    """The ids of the medications that drafts refer to and that are not at hand."""
+    known = Record(drafts.all(Medication), record.medication)
+    drugs = [drug_of(draft, known) for draft in drafts.all(MedicationRequest)]
+    return {id for drug in drugs for id in drug.unresolved if id}
 
 
 def _fill(

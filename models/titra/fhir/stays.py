@@ -120,12 +120,17 @@ def stay_of(
 
 
 def events_of(
-    stay: Stay, record: Record, vocabulary: Vocabulary, until: datetime, ledger: Ledger
+    stay: Stay,
+    record: Record,
+    given: list[Given],
+    vocabulary: Vocabulary,
+    until: datetime,
+    ledger: Ledger,
 ) -> list[Event]:
     """The stay's events, if they keep it in the cohort."""
     events = [
         *observation_events(record, vocabulary, stay.start, until, ledger),
-        *dose_events(given_in(stay, record, until), vocabulary, stay.start, until, ledger),
+        *dose_events(given, vocabulary, stay.start, until, ledger),
     ]
     settled = stay.start + _length(vocabulary.section.settled_after)
     if settled <= until:
