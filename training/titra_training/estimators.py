@@ -8,9 +8,11 @@ import numpy as np
 from titra.actions import NONE
 from titra.arrays import Floats, Ints, starts_of
 from titra.evidence import Interval
+from titra_training.tables import Z
 
 DRAWS = 1000
 LARGEST_LOG_WEIGHT = 300.0
+LEAST_REACH = 0.95
 _BLOCK = 50
 _DIGITS = 8
 """Gains are rounded to this many places, so that rounding error is never a gain."""
@@ -60,6 +62,26 @@ def ess(weights: Floats, patients: Ints | None = None) -> float:
         return 0.0
     weights = weights / weights.max()
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def reach(weights: Floats) -> Floats:
+    """The share of the stays that their weights can stand for; by column, if there are several.
+
+    Weights should average 1, and this is the high end of their mean's 95% interval. If nobody
+    follows the advice, the stays that get it weigh nothing. WIS then describes the other stays
+    alone, with a narrow interval and a high ESS.
+    """
+    return (weights.mean(0) + Z * weights.std(0) / len(weights) ** 0.5).clip(max=1)
+
+
+def reach_faults(weights: Floats) -> list[str]:
+    """The reason, if there is one, why WIS with these weights cannot support a policy."""
+    if (share := float(reach(weights))) >= LEAST_REACH:
+        return []
+    return [
+        f"Too few stays followed all of the advice: the estimate speaks for at most {share:.0%} "
+        f"of the patients, where {LEAST_REACH:.0%} are needed. Do not rely on its interval."
+    ]
 
 
 def resamples(patients: Ints, seed: int, draws: int = DRAWS) -> Iterator[Floats]:

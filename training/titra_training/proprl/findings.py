@@ -36,7 +36,7 @@ class Selection(BaseModel, frozen=True):
     validation_ess_share: float
     candidates: int
     eligible: int
-    """Candidates that passed the state checks and the ESS floor. If none did, the policy defers."""
+    """Candidates that passed the state checks and the floors. If none did, the policy defers."""
 
 
 class Contrast(BaseModel, frozen=True):

@@ -8,7 +8,7 @@ from titra.evidence import Evidence
 from titra.ledger import SMALLEST_COUNT
 from titra.policy import Policy
 from titra_training.appraisal import appraise
-from titra_training.estimators import ess
+from titra_training.estimators import ess, reach_faults
 from titra_training.findings import Findings
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
@@ -105,4 +105,8 @@ def _evidence(policy: Policy, trial: Trial, paper: PaperFindings, progress: Prog
         own = Estimate(name="Doubly robust, as in the default preset", gain=appraised.gain)
         paper = paper.model_copy(update={"estimates": [*paper.estimates, own]})
     details[TOPIC] = paper.model_dump()
-    return weigh(gain, METHOD, test, effective, trial.test.alert_share, details, rare_share)
+    evidence = weigh(gain, METHOD, test, effective, trial.test.alert_share, details, rare_share)
+    if faults := reach_faults(trial.weights):
+        reasons = [*evidence.reasons, *faults]
+        return evidence.model_copy(update={"verdict": "unsupported", "reasons": reasons})
+    return evidence

@@ -13,7 +13,7 @@ from titra.arrays import Bools, Floats, Ints
 from titra.parallel import run_jobs
 from titra.policy import Policy
 from titra.states import Nearest
-from titra_training.estimators import LARGEST_LOG_WEIGHT
+from titra_training.estimators import LARGEST_LOG_WEIGHT, LEAST_REACH, reach
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
 from titra_training.model_estimators import by_stay, following
@@ -45,11 +45,16 @@ class Search:
     gain: Floats
     """(partitions, definitions, constraints, gaps): WIS less the clinicians' value, in points."""
     ess_share: Floats
+    reach: Floats
 
     def eligible(self, floor: float, partitions: slice = slice(None)) -> Bools:
-        """The state checks count only where some definition passes them."""
+        """The ESS floor holds in each partition: a mean would hide one that a single stay rules.
+
+        The state checks count only where some definition passes them.
+        """
         sound = self.passed | ~self.passed.any()
-        return (self.ess_share[partitions].mean(0) >= floor) & sound[:, None, None]
+        enough = self.ess_share[partitions].min(0) >= floor
+        return enough & (self.reach[partitions].mean(0) >= LEAST_REACH) & sound[:, None, None]
 
     def select(self, among: Bools, partitions: slice = slice(None)) -> Candidate | None:
         """The candidate with the best mean over these partitions: Split-Select-Retrain."""
@@ -80,17 +85,18 @@ class Validator:
             for part in (np.log(soft), bonus)
         )
 
-    def __call__(self, advice: Ints, stays: Ints) -> tuple[Floats, Floats]:
-        """The gain and ESS share on these stays of each row of `advice` (policies, states)."""
+    def __call__(self, advice: Ints, stays: Ints) -> Floats:
+        """(3, policies): the gain, ESS share and reach on these stays of each row of `advice`."""
         distinct, policy = _distinct_rows(advice)
         wanted = distinct.T[self._state]
         given = (wanted != NONE) & self._patterns[self._pattern[:, None], wanted]
         followed = given & (wanted == self._action[:, None])
         logs = self._advised[stays] @ given + self._followed[stays] @ followed
-        weights = np.exp((logs - logs.max(0)).clip(-LARGEST_LOG_WEIGHT))
+        weights = np.exp(logs.clip(-LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT))
         total, good = weights.sum(0), self._good[stays]
         gain = (good @ weights / total - good.mean()).round(8)
-        return gain[policy], (total**2 / np.square(weights).sum(0) / len(stays))[policy]
+        ess_share = total**2 / np.square(weights).sum(0) / len(stays)
+        return np.array([gain, ess_share, reach(weights)])[:, policy]
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,7 @@ def search(
         np.concatenate([part.passed for part in parts]),
         np.concatenate([part.gain for part in parts], axis=1),
         np.concatenate([part.ess_share for part in parts], axis=1),
+        np.concatenate([part.reach for part in parts], axis=1),
     )
 
 
@@ -164,12 +171,11 @@ def _search_partition(shared: _Shared, partition: int) -> Search:
             state, states = Nearest(definition.centroids)(embedding), len(definition.centroids)
             passed.append(state_use(logged, state, states, settings).passed)
             scores.append(_score(shared, state, states))
-    gain, ess_share = np.array(scores).transpose(2, 1, 0, 3, 4)
-    return Search(definitions, np.array(passed), gain, ess_share)
+    return Search(definitions, np.array(passed), *np.array(scores).transpose(2, 1, 0, 3, 4))
 
 
 def _score(shared: _Shared, state: Ints, states: int) -> Floats:
-    """(partitions, 2, constraints, gaps): the gain and the ESS share."""
+    """(partitions, 3, constraints, gaps): the gain, the ESS share and the reach."""
     logged, settings = shared.logged, shared.settings
     validate = Validator(logged, state, shared.permitted, shared.propensity, settings.softening)
     steps, scores = (state, logged.action, following(logged, state, states)), []
@@ -180,7 +186,7 @@ def _score(shared: _Shared, state: Ints, states: int) -> Floats:
         model = Model.count(here, action, after, (states, len(logged.actions)), settings.rare_count)
         advice = [plan(logged, model, each, settings)[1] for each in settings.constraints]
         scores.append(validate(np.vstack(advice), validation))
-    return np.reshape(scores, (len(scores), 2, len(settings.constraints), len(settings.gaps)))
+    return np.reshape(scores, (len(scores), 3, len(settings.constraints), len(settings.gaps)))
 
 
 def _distinct_rows(array: Ints) -> tuple[Ints, Ints]:

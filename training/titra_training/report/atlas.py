@@ -52,8 +52,10 @@ class Atlas:
 
     @cached_property
     def risk(self) -> Floats:
-        """The percentage of adverse outcomes under the clinicians."""
-        return as_risk(self.logged, self.policy.table.clinicians_value[:, 0])
+        """The percentage of adverse outcomes under the clinicians; NaN if there were too few."""
+        risk, good = self.policy.table.clinicians_value[:, 0], self.logged.good
+        few = min(good.sum(), (1 - good).sum()) < SMALLEST_COUNT
+        return np.full(len(risk), np.nan) if few else as_risk(self.logged, risk)
 
     @cached_property
     def treated_next(self) -> Floats:

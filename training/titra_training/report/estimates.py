@@ -47,7 +47,7 @@ def gain_blocks(
         "enough, and clinicians often enough did what the model advises.",
         _estimates(evidence, findings, paper),
     ]
-    if findings is None or not _has_outcomes(evidence):
+    if findings is None or not has_outcomes(evidence):
         return [*found, "Too few patients or outcomes were seen to break the gain down further."]
     digits = digits_for(evidence.gain)
     if any(budget.alert_share for budget in findings.budgets):
@@ -60,7 +60,7 @@ def gain_blocks(
 
 def check_blocks(evidence: Evidence, findings: Findings | None, logged: Logged) -> list[Block]:
     found: list[Block] = []
-    if findings is None or not _has_outcomes(evidence):
+    if findings is None or not has_outcomes(evidence):
         return found
     if evidence.alert_share:
         found += [Heading("Overlap"), *_overlap(findings.overlap, evidence)]
@@ -86,7 +86,7 @@ def estimate_table(estimates: Sequence[Estimate], caption: str, digits: int) -> 
     return Table(header, rows, caption, (1, 2, 3), bars)
 
 
-def _has_outcomes(evidence: Evidence) -> bool:
+def has_outcomes(evidence: Evidence) -> bool:
     rarer = min(evidence.adverse_rate, 1 - evidence.adverse_rate)
     return round(rarer * evidence.patients) >= SMALLEST_COUNT
 
@@ -105,7 +105,7 @@ def _estimates(evidence: Evidence, findings: Findings | None, paper: PaperFindin
             "within a state biases them, and their intervals do not show that."
         )
         return estimate_table(paper.estimates, caption, digits)
-    estimates = [Estimate(name="The verdict's", gain=evidence.gain, effective_size=size)]
+    estimates = [Estimate(name="The verdict's estimate", gain=evidence.gain, effective_size=size)]
     if findings:
         name, size = "Weighted importance sampling (WIS)", findings.wis_patients
         estimates.append(Estimate(name=name, gain=findings.wis, effective_size=size))

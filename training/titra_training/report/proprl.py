@@ -1,5 +1,6 @@
 """The parts of a report that only PROP-RL has."""
 
+from titra.evidence import Evidence
 from titra.ledger import shown
 from titra.policy import Policy
 from titra_training.proprl.findings import (
@@ -9,7 +10,7 @@ from titra_training.proprl.findings import (
     Selection,
     Subgroup,
 )
-from titra_training.report.estimates import estimate_table
+from titra_training.report.estimates import adverse_rate, estimate_table, has_outcomes
 from titra_training.report.page import (
     Block,
     Folded,
@@ -25,13 +26,13 @@ from titra_training.report.page import (
 FIRST_LISTED = 6
 
 
-def blocks(policy: Policy, paper: PaperFindings) -> list[Block]:
+def blocks(policy: Policy, evidence: Evidence, paper: PaperFindings) -> list[Block]:
     return [
         Heading("Selection"),
         _selection(paper.selection),
         Heading("The state definition"),
         _state_use(paper),
-        _behaviour(paper),
+        _behaviour(paper, evidence),
         Heading("Divergent states"),
         *_divergent(policy, paper.divergent_states, paper.divergent_stays),
         Heading("Disagreement"),
@@ -42,14 +43,14 @@ def blocks(policy: Policy, paper: PaperFindings) -> list[Block]:
 def _selection(chosen: Selection) -> str:
     if not chosen.eligible:
         return (
-            f"None of {chosen.candidates:,} candidates reached the floor on effective sample "
-            "size, so the policy defers everywhere."
+            f"None of {chosen.candidates:,} candidates reached the floors on effective sample "
+            "size and reach, so the policy defers everywhere."
         )
     return (
         f"Of {chosen.candidates:,} candidates, {chosen.eligible:,} passed the checks on states and "
-        f"the floor on effective sample size. The best over all validation sets used partition "
-        f"{chosen.partition}'s embedding with k = {chosen.k}, {chosen.constraint}, and an "
-        f"unimportance threshold of {chosen.gap:g} points. Its validation gain of "
+        "the floors on effective sample size and reach. The best over all validation sets used "
+        f"partition {chosen.partition}'s embedding with k = {chosen.k}, {chosen.constraint}, and "
+        f"an unimportance threshold of {chosen.gap:g} points. Its validation gain of "
         f"{number(chosen.validation_gain, 2)} is the best of many, so it flatters it."
     )
 
@@ -73,13 +74,17 @@ def _state_use(paper: PaperFindings) -> Table:
     )
 
 
-def _behaviour(paper: PaperFindings) -> str:
+def _behaviour(paper: PaperFindings, evidence: Evidence) -> str:
+    if not has_outcomes(evidence):
+        return "The test patients had too few outcomes to check the behaviour policy."
     gain = paper.behaviour_check.gain
     return (
-        "Acting as the states say clinicians act should change nothing. On the test patients it "
-        f"gains an estimated {interval(gain, 2)} points, "
+        "Acting as the states say clinicians act should change nothing. Under that behaviour "
+        f"policy an estimated {percent(evidence.adverse_rate - gain.estimate / 100, 1)} of the "
+        f"test stays end badly, and {adverse_rate(evidence)} did. That is a gain of "
+        f"{interval(gain, 2)} points, "
         + (
-            "which agrees with the outcomes observed."
+            "so the two agree."
             if gain.low <= 0 <= gain.high
             else "so either practice has changed or the states miss something that clinicians use."
         )

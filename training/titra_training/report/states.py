@@ -42,8 +42,9 @@ def _map(atlas: Atlas) -> Block:
     centred = table.centroids - table.share @ table.centroids
     axes_of_spread = np.linalg.svd(centred, full_matrices=False)[2][:2]
     x, y, *_ = *(axes_of_spread @ centred.T), np.zeros(len(table))
+    risk = "Ended badly: too few to show" if np.isnan(atlas.risk).all() else "Ended badly, %"
     panels = [
-        ("Ended badly, %", atlas.risk, "YlOrRd"),
+        (risk, atlas.risk, "YlOrRd"),
         (*_severity(atlas), "Purples"),
         (f"Previous window, % given {name}", atlas.treated_before[:, 0], "GnBu"),
         (f"Next window, % given {name}", atlas.treated_next[:, 0], "GnBu"),
@@ -54,7 +55,8 @@ def _map(atlas: Atlas) -> Block:
             shades = matplotlib.colormaps[colours].with_extremes(bad="white")
             dots = ax.scatter(x, y, _sizes(atlas), values, cmap=shades, plotnonfinite=True)
             dots.set(edgecolor=figures.GREY, linewidth=0.3, rasterized=True)
-            ax.figure.colorbar(dots, ax=ax, pad=0.02, aspect=25).outline.set_visible(False)
+            if np.isfinite(values).any():
+                ax.figure.colorbar(dots, ax=ax, pad=0.02, aspect=25).outline.set_visible(False)
             ax.set(title=figures.short(title, 52), xticks=[], yticks=[])
 
     caption = (
@@ -67,7 +69,7 @@ def _map(atlas: Atlas) -> Block:
 
 def _severity(atlas: Atlas) -> tuple[str, Floats]:
     """SOFA if the task has it; else the feature that best follows the risk."""
-    columns = atlas.following(atlas.risk).tolist()
+    columns = atlas.following(np.nan_to_num(atlas.risk)).tolist()
     scores = [c for c, name in enumerate(atlas.policy.task.columns) if name.lower() == "sofa"]
     for column in [*(c for c in scores if c in columns), *columns]:
         return f"Severity: {_label(atlas, column)}", atlas.typical[:, column]
@@ -114,7 +116,7 @@ def _comparison(atlas: Atlas) -> Block:
             ax.plot(at, levels[advice[at]], "D", c=figures.ORANGE, ms=3.5, label="its advice")
             ticks = range(actions.shape[column])
             ax.set_yticks(ticks, [figures.short(actions.level_label(column, t), 44) for t in ticks])
-            ax.set_xticks([])
+            ax.set(xticks=[], ylim=(-0.06 * len(ticks), 1.06 * len(ticks) - 1))
         axes[0].legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.1)
         axes[-1].set_xlabel("States, from the least treated to the most")
 
@@ -131,7 +133,8 @@ def _descriptions(atlas: Atlas) -> list[Block]:
     first, rest = order[:FIRST_LISTED], order[FIRST_LISTED:]
     caption = (
         "States with advice come first, the commonest at the top. Values are typical for the "
-        "state, and compared with the whole cohort: they describe it, and are not criteria."
+        "state, and compared with the whole cohort: they describe it, and are not criteria. "
+        "Brackets say how often clinicians made that choice."
     )
     more = [Folded(f"{len(rest)} more states", [_listing(atlas, rest)])] if len(rest) else []
     return [_listing(atlas, first, caption), *more]
@@ -152,13 +155,13 @@ def _listing(atlas: Atlas, states: Ints, caption: str = "") -> Table:
             str(state),
             describe_state(policy, state),
             percent(table.share[state], 1),
-            number(atlas.risk[state], 0) + "%",
+            "" if np.isnan(atlas.risk[state]) else number(atlas.risk[state], 0) + "%",
             choice(state, int(table.behaviour[state].argmax())),
             choice(state, int(atlas.advice[state])),
         ]
         for state in states.tolist()
     ]
-    choices = "Clinicians' usual choice (how often)", "Advice (how often they chose it)"
+    choices = "Clinicians' usual choice", "Advice"
     return Table(("State", "Patients", "Share", "Risk", *choices), rows, caption, (2, 3))
 
 

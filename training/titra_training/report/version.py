@@ -39,7 +39,7 @@ def render(policy: Policy, manifest: Manifest, logged: Logged) -> str:
         Section("The evidence", estimates.gain_blocks(evidence, findings, paper)),
         Section("Checks on the evidence", estimates.check_blocks(evidence, findings, logged)),
         Section("The states", states.blocks(atlas)),
-        Section("PROP-RL's own checks", proprl.blocks(policy, paper) if paper else []),
+        Section("PROP-RL's own checks", proprl.blocks(policy, evidence, paper) if paper else []),
         Section("Example stays", examples.blocks(policy, manifest)),
         Section("The cohort", _cohort(manifest, logged)),
         Section("Model card", card.blocks(policy, manifest, findings)),
