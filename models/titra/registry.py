@@ -147,7 +147,7 @@ class Registry:
         def shadowed(old: Pointer) -> Pointer:
             if version and not self._can_shadow(name, old.live, version):
                 raise RegistryError(
-                    f"A shadow is another version that reads the same features as {name}@{old.live}."
+                    f"A shadow is another version with the same features as {name}@{old.live}."
                 )
             return old.model_copy(update={"shadow": version})
 

@@ -19,6 +19,10 @@ class Caller:
     rate_limit: float | None = None
     _due: float = 0.0
 
+    def only_own(self) -> str | None:
+        """Whose decisions and jobs this caller may see; None for everyone's."""
+        return None if "audit" in self.scopes else self.name
+
     def spend(self) -> None:
         """Count a request against the rate limit, which allows a burst of one second's worth."""
         if self.rate_limit:

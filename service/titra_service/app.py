@@ -1,8 +1,7 @@
 """The application: the service, with its routes in front."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 from functools import cache, partial
 from http import HTTPStatus
 from typing import Any
@@ -18,9 +17,10 @@ from titra_service.console import routes as console
 from titra_service.decoding import fault
 from titra_service.gate import Gate
 from titra_service.problems import Refusal
-from titra_service.routes import decisions, models, operations, scoring
+from titra_service.routes import decisions, jobs, models, operations, scoring
 from titra_service.service import Service
 from titra_service.settings import Settings
+from titra_service.upkeep import upkeep
 from titra_service.web import refuse
 
 DESCRIPTION = (
@@ -53,7 +53,7 @@ def routed_app() -> FastAPI:
             (TitraError, HTTPException, RequestValidationError), _refused
         ),
     )
-    for part in (scoring, models, decisions, operations, cds, console):
+    for part in (scoring, jobs, models, decisions, operations, cds, console):
         app.include_router(part.router)
     app.add_middleware(Gate)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
@@ -63,14 +63,8 @@ def routed_app() -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with closing(app.state.service) as service:
-        async with cds.running(app):
-            background = asyncio.gather(service.watch())
-            try:
-                yield
-            finally:
-                background.cancel()
-                with suppress(asyncio.CancelledError):
-                    await background
+        async with upkeep(service), cds.running(app):
+            yield
 
 
 async def _refused(_: Request, error: Any) -> Response:

@@ -19,7 +19,9 @@ _PLAIN_WORDS = {
 }
 
 
-def decode(decoder: "msgspec.json.Decoder[Decoded]", body: bytes | msgspec.Raw) -> Decoded:
+def decode(
+    decoder: "msgspec.json.Decoder[Decoded]", body: bytes | memoryview | msgspec.Raw
+) -> Decoded:
     try:
         try:
             return decoder.decode(body)

@@ -44,6 +44,11 @@ class Desk:
         self._last_single = 0.0
         metrics.queue.set_function(lambda: len(self._waiting))
 
+    @property
+    def quiet(self) -> bool:
+        """Whether no single question has come lately."""
+        return time.monotonic() - self._last_single > QUIET_SECONDS
+
     async def ask(self, model: Served, question: Question) -> Record:
         if len(self._waiting) >= self._max_queue:
             raise Refusal(503, "Too many requests are waiting. Try again.")
@@ -60,7 +65,7 @@ class Desk:
         """Run one short slice of a large piece of work without holding up single questions."""
         loop = asyncio.get_running_loop()
         async with self._slots:
-            if time.monotonic() - self._last_single > QUIET_SECONDS:
+            if self.quiet:
                 return await loop.run_in_executor(self._pool, work, *arguments)
             async with self._turns:
                 return await loop.run_in_executor(self._thread, work, *arguments)

@@ -10,7 +10,8 @@ from titra.explain import Explanation
 from titra_service.problems import Problem
 
 STORABLE = r"^[^\x00]*$"
-Label = Annotated[str, Meta(min_length=1, max_length=256, pattern=STORABLE)]
+LONGEST_LABEL = 256
+Label = Annotated[str, Meta(min_length=1, max_length=LONGEST_LABEL, pattern=STORABLE)]
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Time = Annotated[datetime, Meta(tz=True)]
 Values = Annotated[
@@ -110,7 +111,7 @@ class Decision(Struct, gc=False):
 
 
 class Result(Struct):
-    """One item's `decision`, or its `error`. An error from a table also has its `stay_id`."""
+    """One item's `decision`, or its `error`. An error has the `stay_id` too, if it was read."""
 
     decision: Decision | UnsetType = UNSET
     error: Problem | UnsetType = UNSET

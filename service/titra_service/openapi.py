@@ -44,7 +44,10 @@ def described(
     """Arguments for a route's decorator. `takes` and `gives` are media types besides JSON."""
     problem = {MEDIA_TYPE: _holding(Problem)}
     codes = sorted({*errors, *(KEYED if keyed else ()), *(WITH_BODY if body else ())})
-    responses: Schema = {str(status): {"description": "Done.", "content": _content(returns, gives)}}
+    content = _content(returns, gives)
+    responses: Schema = {
+        str(status): {"description": "Done."} | ({"content": content} if content else {})
+    }
     responses |= {str(code): {"description": ERRORS[code], "content": problem} for code in codes}
     extra: Schema = {"x-responses": responses} | ({} if keyed else {"security": []})
     if body:
@@ -53,7 +56,8 @@ def described(
         shown = {name: {"value": value} for name, value in examples.items()}
         extra["requestBody"]["content"][JSON]["examples"] = shown
     summary = operation.replace("_", " ").capitalize()
-    return dict(operation_id=operation, summary=summary, status_code=status, openapi_extra=extra)
+    names = {"operation_id": operation, "summary": summary}
+    return names | {"status_code": status, "openapi_extra": extra}
 
 
 def document(app: FastAPI) -> Schema:

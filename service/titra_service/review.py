@@ -111,10 +111,10 @@ def export(
     database: Database, chosen: audit.Filter, form: ExportFormat, catalog: Catalog
 ) -> Iterator[bytes]:
     """Every matching record, newest first."""
-    heading = _csv([_COLUMNS]) if form == "csv" else b""
+    heading = csv_lines([_COLUMNS]) if form == "csv" else b""
     for records, given in audit.pages(database, chosen):
         if form == "csv":
-            yield heading + _csv([_row(record, given[record.id]) for record in records])
+            yield heading + csv_lines([_row(record, given[record.id]) for record in records])
         else:
             models = {
                 key: model_of(r, catalog) for key, r in {r.digest: r for r in records}.items()
@@ -125,7 +125,7 @@ def export(
     yield heading
 
 
-def as_text(cell: object) -> object:
+def _as_text(cell: object) -> object:
     """A cell that a spreadsheet will not take for a formula."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if risky else cell
@@ -177,7 +177,7 @@ def _row(r: Record, given: list[Feedback]) -> tuple[object, ...]:
     return (*who, *asked, *made, _index(r.state), r.value, *shadow, *said)
 
 
-def _csv(rows: list[tuple[object, ...]]) -> bytes:
+def csv_lines(rows: list[tuple[object, ...]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
     return text.getvalue().encode()

@@ -1,9 +1,7 @@
 """The running service, free of any transport. Routes are thin layers over it."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
@@ -11,6 +9,7 @@ import msgspec
 from titra.windows import Windows
 from titra_service.access import Keyring
 from titra_service.answers import Asker, Question
+from titra_service.batch.scoring import Room
 from titra_service.catalog import Catalog, Served
 from titra_service.desk import Desk
 from titra_service.messages import Decision
@@ -19,12 +18,10 @@ from titra_service.problems import Refusal
 from titra_service.settings import Settings
 from titra_service.stays import Stay, pack
 from titra_service.store import audit
-from titra_service.store.database import Database, Unavailable
+from titra_service.store.database import Database
 
 SMALL_BYTES = 64_000
 """A request up to this size is parsed on the event loop."""
-
-log = logging.getLogger("titra")
 
 
 class Service:
@@ -34,6 +31,7 @@ class Service:
         self.keyring = Keyring(self.database, settings)
         self.catalog = Catalog(settings)
         self.desk = Desk(self.database, self.metrics, settings.max_queue)
+        self.room = Room(settings)
 
     async def model(self, name: str, version: str | None = None) -> Served:
         """A version that may be asked for advice."""
@@ -92,20 +90,6 @@ class Service:
         stored = await self.database.writing(audit.add_feedback, record.id, caller, given)
         self.metrics.feedback.labels(record.model, record.version, outcome).inc()
         return stored
-
-    async def watch(self) -> None:
-        """Follow the registry and the keys, each in its own loop."""
-
-        async def repeat(refresh: Callable[[], None]) -> None:
-            while True:
-                await asyncio.sleep(self.settings.poll_seconds)
-                try:
-                    with suppress(Unavailable):
-                        await asyncio.to_thread(refresh)
-                except Exception:
-                    log.exception("The registry or the keys could not be read")
-
-        await asyncio.gather(repeat(self.catalog.refresh), repeat(self.keyring.refresh))
 
     def close(self) -> None:
         self.desk.close()

@@ -31,8 +31,9 @@ class Settings(BaseSettings):
     max_request_bytes: PositiveInt = 8 * MIB
     """For one stay, alone or in a batch."""
     max_batch_bytes: PositiveInt = 256 * MIB
-    max_job_bytes: PositiveInt = 2048 * MIB
+    max_job_bytes: PositiveInt = 1024 * MIB
     max_items: PositiveInt = 20_000
+    max_job_items: PositiveInt = 2_000_000
     max_windows: PositiveInt = 2_000
     max_events: PositiveInt = 50_000
     max_queue: PositiveInt = 2_000

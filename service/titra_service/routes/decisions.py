@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from titra_service import review
-from titra_service.access import Caller
 from titra_service.messages import STORABLE, Decision
 from titra_service.openapi import described
 from titra_service.review import AuditRecord, ExportFormat, Replay
@@ -74,7 +73,7 @@ async def export(service: Running, chosen: Chosen, format: ExportFormat = "ndjso
 @router.get("/{decision_id}", **described("get_decision", Decision))
 async def get_decision(service: Running, caller: AnyKey, decision_id: str) -> Response:
     """What was answered. Without the `audit` scope, a key finds only its own decisions."""
-    record = await service.database.reading(audit.find, decision_id, _only(caller, "audit"))
+    record = await service.database.reading(audit.find, decision_id, caller.only_own())
     return Response(record.answer, media_type=JSON)
 
 
@@ -109,11 +108,7 @@ async def add_feedback(
 ) -> Response:
     """Say whether a decision was followed, or overridden and why. The newest word counts."""
     given = astuple(await message_of(request, NewFeedback))
-    anyone = _only(caller, "audit") is None
+    anyone = caller.only_own() is None
     return reply(
         await service.add_feedback(decision_id, caller.name, *given, any_caller=anyone), 201
     )
-
-
-def _only(caller: Caller, scope: str) -> str | None:
-    return None if scope in caller.scopes else caller.name

@@ -4,8 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
-from titra_service import batches
 from titra_service.answers import Question
+from titra_service.batch import formats
+from titra_service.batch.formats import Limits
+from titra_service.batch.scoring import BatchScorer
+from titra_service.batch.streaming import Streamed
+from titra_service.decoding import fault
 from titra_service.messages import BatchRequest, BatchResponse, Decision, RecommendRequest
 from titra_service.openapi import described
 from titra_service.service import Service
@@ -19,6 +23,7 @@ from titra_service.web import (
     admit,
     asker_of,
     body_of,
+    chunks_of,
     idempotency_key,
 )
 
@@ -44,6 +49,7 @@ EVENTS = {
         {"time": "2026-01-31T10:00:00Z", "code": "fluids", "value": 0.5, "unit": "L"},
     ],
 }
+BATCH_EXAMPLES = {"two stays": {"items": [WINDOWS, EVENTS]}}
 
 Explain = Annotated[bool, Query(description="Add the basis of each decision.")]
 Key = Annotated[
@@ -97,7 +103,9 @@ async def recommend_directly(request: Request, name: str) -> Response:
         BatchResponse,
         BatchRequest,
         errors=[409],
-        examples={"two stays": {"items": [WINDOWS, EVENTS]}},
+        examples=BATCH_EXAMPLES,
+        takes=formats.OTHERS,
+        gives=formats.OTHERS,
     ),
 )
 async def recommend_batch(
@@ -109,10 +117,19 @@ async def recommend_batch(
     explain: Explain = False,
     key: Key = None,
 ) -> Response:
-    """Advise on many stays, with a decision or an error for each. Needs the `score` scope."""
-    model = await service.model(name, version)
-    body = await body_of(request, service.settings.max_batch_bytes)
-    return Response(
-        await batches.run(service, model, body, asker_of(request, caller, "batch"), explain),
-        media_type=JSON,
-    )
+    """Advise on many stays, with a decision or an error for each, in order. The body is JSON,
+    NDJSON with a request on each line, or the windows table as Arrow, Parquet or CSV. The answer
+    has the same format unless `Accept` names another. Needs the `score` scope."""
+    model, given = await service.model(name, version), service.settings
+    sent = formats.format_sent(request.headers.get("content-type"))
+    wanted = formats.format_wanted(request.headers.get("accept"), sent)
+    if explain and wanted in formats.TABLES:
+        raise fault("explain", "A table has no room for explanations. Accept JSON or NDJSON")
+    asker, chunks = asker_of(request, caller, "batch"), chunks_of(request, given.max_batch_bytes)
+    scorer = BatchScorer(service.desk, model, asker, explain, key or None)
+    if sent == wanted == formats.NDJSON:
+        return Streamed(scorer, chunks, given.max_items, service.room.seat())
+    limits = Limits(given.max_items, given.max_items, given.max_batch_bytes, given.max_windows)
+    with service.room.seat() as body:
+        await service.room.fill(body, chunks)
+        return Response(await scorer.answer(body, sent, wanted, limits), media_type=wanted)

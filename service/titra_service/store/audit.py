@@ -127,22 +127,29 @@ def add_feedback(
     return stored
 
 
-def purge(database: Database, before: datetime, caller: str) -> int:
-    """Delete the decisions made before a time, with their feedback and cards, and record that it
-    was done. Short transactions leave room for the service's own."""
-    now = datetime.now(UTC)
+def record_purge(database: Database, before: datetime, caller: str) -> int:
+    """Record that the decisions made before a time are to go, which alone lets them be deleted.
+    Gives their number."""
+    now, edge = datetime.now(UTC), first_id_at(before)
     if before > now:
         raise Refusal(422, "A purge cannot reach into the future.")
-    edge = first_id_at(before)
-    old = sa.select(decisions.c.id).where(decisions.c.id < edge)
     with database.read() as connection:
-        count = connection.scalar(sa.select(sa.func.count()).select_from(old.subquery())) or 0
-    with database.write() as connection:
+        count = connection.execute(
+            sa.select(sa.func.count()).where(decisions.c.id < edge)
+        ).scalar_one()
+    if count:
         row = {"time": now, "caller": caller, "before": before, "before_id": edge}
-        connection.execute(purges.insert().values(id=new_ids(1)[0], decisions=count, **row))
-    while True:
         with database.write() as connection:
-            if not (ids := connection.scalars(old.order_by(decisions.c.id).limit(PAGE)).all()):
-                return count
-            for column in (feedback.c.decision_id, cards.c.decision_id, decisions.c.id):
-                connection.execute(column.table.delete().where(column.in_(ids)))
+            connection.execute(purges.insert().values(id=new_ids(1)[0], decisions=count, **row))
+    return count
+
+
+def purge_some(connection: sa.Connection) -> bool:
+    """Delete a few of the decisions that a recorded purge covers, with their feedback and cards.
+    Short transactions leave room for the service's own. Whether there were any."""
+    edge = sa.select(sa.func.max(purges.c.before_id)).scalar_subquery()
+    old = sa.select(decisions.c.id).where(decisions.c.id < edge).order_by(decisions.c.id)
+    if ids := connection.scalars(old.limit(PAGE)).all():
+        for column in (feedback.c.decision_id, cards.c.decision_id, decisions.c.id):
+            connection.execute(column.table.delete().where(column.in_(ids)))
+    return bool(ids)

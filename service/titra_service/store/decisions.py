@@ -51,7 +51,7 @@ _INSERT = f"INSERT INTO {_INTO} VALUES ({', '.join('?' * len(FIELDS))})"
 
 
 def store(connection: sa.Connection, records: Sequence[Record]) -> list[Record | Refusal]:
-    """Insert records. Where the idempotency key was used before, give the earlier record instead."""
+    """Insert records. Where the idempotency key was used before, give the earlier record."""
     first = _by_key(connection, records)
     kept = [
         first.setdefault((record.caller, record.idempotency_key), record)

@@ -147,6 +147,8 @@ jobs = Table(
     Column("status", Text, nullable=False),
     Column("done", Integer, nullable=False),
     Column("errors", Integer, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("idempotency_key", Text),
     Column("problem", Text),
     Column("held_until", Double, nullable=False),
 )

@@ -7,70 +7,38 @@ from alembic import op
 
 revision, down_revision = "0001", None
 
-TEXT, INTEGER, REAL, BYTES = sa.Text(), sa.Integer(), sa.Double(), sa.LargeBinary()
-TIME = sa.DateTime(timezone=True)
+TYPES: dict[str, Any] = {
+    # On PostgreSQL, ids sort by time only under the C collation, which is also the fastest.
+    "text": sa.Text().with_variant(sa.Text(collation="C"), "postgresql"),
+    "int": sa.Integer(),
+    "bigint": sa.BigInteger(),
+    "real": sa.Double(),
+    "bool": sa.Boolean(),
+    "bytes": sa.LargeBinary(),
+    "time": sa.DateTime(timezone=True),
+}
+
+# Each column is name:type, text if no type is given. `*` marks the primary key and `?` allows null.
+# SQLite reads a row from its start, so the bulky columns go last.
+TABLES = {
+    "decisions": """id* time:time caller channel request_id clinician? patient? idempotency_key?
+        model version digest stay_id windows:int first_eligible:int action:int candidate:int
+        state:int reasons:int value?:real silent:bool shadow_version? shadow_action?:int
+        shadow_candidate?:int shadow_reasons?:int shadow_value?:real answer inputs:bytes""",
+    "feedback": "id* decision_id time:time caller outcome reason? comment? occurred?:time",
+    "purges": "id* time:time caller before:time before_id decisions:bigint",
+    "api_keys": "name* sha256 scopes rate_limit?:real created:time revoked?:time",
+    "jobs": """id* time:time caller model version media_type status done:int errors:int tries:int
+        idempotency_key? problem? held_until:real""",
+    "job_parts": "job_id* kind* number*:int data:bytes",
+    "cards": "decision_id* model stay_id window:int action:int withheld? created:time",
+    "tokens_seen": "digest* expires:real",
+}
 
 
 def upgrade() -> None:
-    _decisions()
-    _table(
-        "feedback",
-        ["id"],
-        dict(id=TEXT, decision_id=TEXT, time=TIME, caller=TEXT, outcome=TEXT),
-        dict(reason=TEXT, comment=TEXT, occurred=TIME),
-    )
-    op.create_index("feedback_by_decision", "feedback", ["decision_id"])
-    _table(
-        "purges",
-        ["id"],
-        dict(
-            id=TEXT, time=TIME, caller=TEXT, before=TIME, before_id=TEXT, decisions=sa.BigInteger()
-        ),
-    )
-    _table(
-        "api_keys",
-        ["name"],
-        dict(name=TEXT, sha256=TEXT, scopes=TEXT, created=TIME),
-        dict(rate_limit=REAL, revoked=TIME),
-    )
-    _table(
-        "jobs",
-        ["id"],
-        dict(id=TEXT, time=TIME, caller=TEXT, model=TEXT, version=TEXT, media_type=TEXT)
-        | dict(status=TEXT, done=INTEGER, errors=INTEGER, held_until=REAL),
-        dict(problem=TEXT),
-    )
-    _table(
-        "job_parts",
-        ["job_id", "kind", "number"],
-        dict(job_id=TEXT, kind=TEXT, number=INTEGER, data=BYTES),
-    )
-    _table(
-        "cards",
-        ["decision_id"],
-        dict(
-            decision_id=TEXT, model=TEXT, stay_id=TEXT, window=INTEGER, action=INTEGER, created=TIME
-        ),
-        dict(withheld=TEXT),
-    )
-    op.create_index("cards_by_window", "cards", ["model", "stay_id", "window"])
-    _table("tokens_seen", ["digest"], dict(digest=TEXT, expires=REAL))
-    op.create_index("tokens_by_expiry", "tokens_seen", ["expires"])
-    _append_only()
-
-
-def _decisions() -> None:
-    who: dict[str, Any] = dict(id=TEXT, time=TIME, caller=TEXT, channel=TEXT, request_id=TEXT)
-    what = dict(model=TEXT, version=TEXT, digest=TEXT, stay_id=TEXT, silent=sa.Boolean())
-    counts = ("windows", "first_eligible", "action", "candidate", "state", "reasons")
-    _table(
-        "decisions",
-        ["id"],
-        who | what | dict.fromkeys(counts, INTEGER) | dict(answer=TEXT, inputs=BYTES),
-        dict(clinician=TEXT, patient=TEXT, idempotency_key=TEXT, value=REAL, shadow_value=REAL)
-        | dict(shadow_version=TEXT, shadow_action=INTEGER)
-        | dict(shadow_candidate=INTEGER, shadow_reasons=INTEGER),
-    )
+    for name, columns in TABLES.items():
+        op.create_table(name, *map(_column, columns.split()))
     op.create_index("decisions_by_stay", "decisions", ["stay_id"])
     keyed = sa.text("idempotency_key IS NOT NULL")
     op.create_index(
@@ -81,18 +49,16 @@ def _decisions() -> None:
         sqlite_where=keyed,
         postgresql_where=keyed,
     )
+    op.create_index("feedback_by_decision", "feedback", ["decision_id"])
+    op.create_index("cards_by_window", "cards", ["model", "stay_id", "window"])
+    op.create_index("tokens_by_expiry", "tokens_seen", ["expires"])
+    _append_only()
 
 
-def _table(
-    name: str, key: list[str], required: dict[str, Any], optional: dict[str, Any] | None = None
-) -> None:
-    types = required | (optional or {})
-    # SQLite reads a row from its start, so the bulky columns go last.
-    order = sorted(types, key=lambda column: column in ("answer", "inputs", "data"))
-    columns = [
-        sa.Column(column, types[column], nullable=column not in required) for column in order
-    ]
-    op.create_table(name, *columns, sa.PrimaryKeyConstraint(*key))
+def _column(written: str) -> sa.Column[Any]:
+    name, _, kind = written.partition(":")
+    key, optional = "*" in name, "?" in name
+    return sa.Column(name.rstrip("*?"), TYPES[kind or "text"], primary_key=key, nullable=optional)
 
 
 def _append_only() -> None:
