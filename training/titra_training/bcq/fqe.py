@@ -63,7 +63,7 @@ def _fit(
     settings: FqeSettings,
     seed: int,
 ) -> None:
-    """The learning rate falls to 0, since without a discount every wobble is carried to the start."""
+    """The learning rate falls to 0: without a discount, every wobble is carried to the start."""
     descent, rng = settings.descent, np.random.default_rng(seed)
     repeats = counts[:, logged.stay[moves.decision]].astype(int)
     repeats[~repeats.any(1)] = 1

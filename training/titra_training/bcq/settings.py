@@ -45,7 +45,7 @@ class FqeSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    encoder: RecurrentSettings = ENCODERS["default"]
+    recurrent: RecurrentSettings = ENCODERS["default"]
     cloning: CloningSettings = CloningSettings()
     bcq: Descent = Descent(64, 100, 5000, 6e-4, 1e-3, 0.02)
     fqe: FqeSettings = FqeSettings()
@@ -58,7 +58,8 @@ class Settings:
     most_states: int = 150
     decisions_per_state: int = 400
     least_propensity: float = 0.05
-    """A state supports an action that clinicians take this often there, for 11 patients or more."""
+    """An action is supported if clinicians take it this often, both in the state and for such a
+    patient, and the state has 11 patients or more who were given it."""
     softening: float = 0.1
     cap: float = 1000.0
     """The largest importance weight of a stay that lasts to the horizon."""
@@ -69,7 +70,7 @@ class Settings:
 
 PRESETS = {
     "quick": Settings(
-        encoder=ENCODERS["quick"],
+        recurrent=ENCODERS["quick"],
         cloning=CloningSettings(5000, 500, 4000, 50, Descent(32, 256, 600, 5e-3, 1e-3, 0.05)),
         bcq=Descent(32, 100, 1200, 1e-3, 1e-3, 0.05),
         fqe=FqeSettings(Descent(16, 64, 150, 3e-3, 1e-4, 0.2), updates_per_decision=6, refits=6),
@@ -80,7 +81,7 @@ PRESETS = {
     ),
     "default": Settings(),
     "paper": Settings(
-        encoder=ENCODERS["paper"],
+        recurrent=ENCODERS["paper"],
         cloning=CloningSettings(
             None, 5000, 200_000, 1000, Descent(256, 512, 20_000, 1e-3, 0, 0.005)
         ),

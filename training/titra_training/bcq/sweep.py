@@ -14,10 +14,11 @@ import numpy as np
 import torch
 
 from titra.arrays import Floats
-from titra_training.bcq.cloning import imitate, imitator
+from titra_training.bcq.cloning import Cloning, imitate, imitator
 from titra_training.bcq.settings import Mask, Settings
 from titra_training.bcq.stack import QStack, forward, q_of, tensor
-from titra_training.bcq.transitions import Transitions
+from titra_training.bcq.transitions import Transitions, mean_return
+from titra_training.logged import Logged
 from titra_training.recurrent.weights import Layer
 
 LOGIT_PENALTY = 0.01
@@ -34,6 +35,12 @@ class Experience:
     distilled: list[Layer]
     mean_return: float
     reward_span: float
+
+    @classmethod
+    def of(cls, logged: Logged, x: Floats, cloning: Cloning, discount: float) -> "Experience":
+        moves, start = Transitions.of(logged, discount), mean_return(logged, discount)
+        chances, span = cloning.chances(0), logged.reward_span
+        return cls(moves, x[moves.decision], chances, cloning.distilled, start, span)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from titra.arrays import Floats
 from titra.encoder import Encoder
+from titra_training.checkpoints import Checkpoints
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
 from titra_training.options import Options
@@ -13,6 +14,6 @@ def fit_encoder(logged: Logged, inputs: Inputs, options: Options) -> tuple[Encod
     """An encoder for the tabular method, and its embedding of each decision."""
     parts = patient_split(logged, [0.85, 0.15], options.seed)
     training, validation = (logged.take(part) if len(part) else logged for part in parts)
-    settings = PRESETS[options.preset]
-    best = search_encoders(training, validation, inputs.featuriser, settings, options.seed).best
-    return best.encoder, best.embed(inputs.featuriser, logged)
+    settings, featuriser = PRESETS[options.preset], inputs.featuriser
+    found = search_encoders(training, validation, featuriser, settings, options.seed, Checkpoints())
+    return found.best.encoder, found.best.embed(featuriser, logged)

@@ -1,6 +1,6 @@
 """The search over the encoder's width and learning rate."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, product
@@ -11,7 +11,7 @@ import torch
 from titra.arrays import Floats, Ints
 from titra.evidence import Interval
 from titra.features import Featuriser
-from titra.parallel import run_jobs
+from titra_training.checkpoints import Checkpoints
 from titra_training.estimators import bootstrap_sums
 from titra_training.intervals import percentile_interval
 from titra_training.logged import Logged
@@ -76,20 +76,16 @@ def search_encoders(
     featuriser: Featuriser,
     settings: RecurrentSettings,
     seed: int,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    checkpoints: Checkpoints,
 ) -> Encoders:
     """Fit one encoder for each width and learning rate. No outcome is read."""
     seen = (settings.updates_per_epoch or training.n_stays) * settings.epochs * settings.batch
     training = _some(training, seen, seed)
     validation = _some(validation, settings.most_validation_stays, seed)
     data = [Sequences.of(featuriser, part.windows) for part in (training, validation)]
-    grid = list(product(settings.widths, settings.learning_rates))
+    grid = {f"gru {w} {r:g}": (w, r) for w, r in product(settings.widths, settings.learning_rates)}
     train = partial(_train, data[0], data[1], validation.cohort.patients, settings, seed)
-    results: list[tuple[Recurrent, Trial]] = []
-    progress(0, len(grid))
-    for result in run_jobs(train, grid):
-        results.append(result)
-        progress(len(results), len(grid))
+    results = checkpoints.run("Fitting encoders", tuple[Recurrent, Trial], train, grid)
     results.sort(key=lambda result: result[1].nll)
     best = results[0][0]
     states = best.embed(featuriser, _some(training, 1000, seed))

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,9 +26,17 @@ class Checkpoints:
     folder: Path | None = None
     """None keeps nothing."""
     progress: Progress = quietly
+    prefix: str = ""
+    """Of the stages' and the files' names."""
 
-    def keep(self, name: str, kind: type[Result], make: Callable[[], Result]) -> Result:
-        return self._load(name, kind) if self._has(name) else self._save(name, make())
+    def within(self, part: str) -> "Checkpoints":
+        return replace(self, prefix=f"{self.prefix}{part} ")
+
+    def keep(self, stage: str, name: str, kind: type[Result], make: Callable[[], Result]) -> Result:
+        self.progress(self.prefix + stage, 0, 1)
+        result = self._load(name, kind) if self._has(name) else self._save(name, make())
+        self.progress(self.prefix + stage, 1, 1)
+        return result
 
     def run(
         self,
@@ -40,15 +48,15 @@ class Checkpoints:
         """Each named job's result. Those not yet done run in parallel."""
         done = {name: self._load(name, kind) for name in jobs if self._has(name)}
         waiting = [name for name in jobs if name not in done]
-        self.progress(stage, len(done), len(jobs))
+        self.progress(self.prefix + stage, len(done), len(jobs))
         results = run_jobs(function, (jobs[name] for name in waiting)) if waiting else ()
         for name, result in zip(waiting, results, strict=True):
             done[name] = self._save(name, result)
-            self.progress(stage, len(done), len(jobs))
+            self.progress(self.prefix + stage, len(done), len(jobs))
         return [done[name] for name in jobs]
 
     def _path(self, name: str) -> Path:
-        return (self.folder or Path()) / f"{name}.msgpack"
+        return (self.folder or Path()) / f"{self.prefix}{name}.msgpack".replace(" ", "-")
 
     def _has(self, name: str) -> bool:
         return self.folder is not None and self._path(name).exists()
