@@ -1,5 +1,6 @@
 """The evidence for a fixed policy, from patients that it was neither fitted nor chosen on."""
 
+from titra.arrays import Ints
 from titra.evidence import Evidence
 from titra.policy import Policy
 from titra_training.appraisal.summary import summarise
@@ -19,16 +20,27 @@ METHOD = "a doubly robust estimate on patients that the policy never saw"
 def appraise(
     policy: Policy, logged: Logged, seed: int = 0, progress: Progress = quietly
 ) -> Evidence:
-    """The clinicians here may differ from those in training, so they are modelled afresh."""
-    settings, trials = ModelSettings(), []
+    folds = held_out_folds(logged, seed, progress)
+    with one_thread():
+        trials = [run_trial(policy, held, stays, logged.habit, seed) for stays, held in folds]
+    return summarise(logged, trials, METHOD, 1.0, seed)
+
+
+def held_out_folds(
+    logged: Logged, seed: int, progress: Progress = quietly
+) -> list[tuple[Ints, HeldOut]]:
+    """Each fold's stays, as models fitted on the other folds see them.
+
+    The clinicians here may differ from those in training, so they are modelled afresh.
+    """
+    settings, folds = ModelSettings(), list[tuple[Ints, HeldOut]]()
     with one_thread():
         inputs = Inputs.fit(logged)
         fine = fine_states(logged, inputs, settings.most_clusters, seed)
         view = View.of(logged, inputs.featuriser, fine)
         for rest, stays in patient_folds(logged, FOLDS, seed):
-            progress("Weighing the evidence", len(trials), FOLDS)
+            progress("Weighing the evidence", len(folds), FOLDS)
             models = fit_models(view.take(rest), settings, seed).models
-            held = HeldOut.of(models, view.take(stays))
-            trials.append(run_trial(policy, held, stays, logged.habit, seed))
+            folds.append((stays, HeldOut.of(models, view.take(stays))))
     progress("Weighing the evidence", FOLDS, FOLDS)
-    return summarise(logged, trials, METHOD, 1.0, seed)
+    return folds

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.adam import adam
 
 from titra.arrays import Floats
 from titra_training.export import Graph
@@ -50,23 +51,47 @@ class Network(nn.Module):
     def fit(self, x: Floats, targets: Iterator[np.ndarray], loss: Loss) -> "Network":
         """Train by Adam, taking each epoch's targets afresh from `targets`."""
         settings, inputs = self.settings, torch.from_numpy(x)
-        weights = [p for p in self.parameters() if p.ndim > 1]
-        biases = [p for p in self.parameters() if p.ndim == 1]
-        groups = [{"params": weights, "weight_decay": settings.prior / len(x)}, {"params": biases}]
-        optimiser = torch.optim.Adam(groups, fused=True)
+        optimisers = (
+            _Adam([p for p in self.parameters() if p.ndim > 1], settings.prior / len(x)),
+            _Adam([p for p in self.parameters() if p.ndim == 1], 0.0),
+        )
         batches = min(settings.steps_per_epoch, len(x))
         for epoch in range(settings.epochs):
             wanted = torch.from_numpy(next(targets))
             order = torch.from_numpy(self._rng.permutation(len(x)))
             for number, batch in enumerate(order.tensor_split(batches)):
                 done = (epoch + number / batches) / settings.epochs
-                for group in optimiser.param_groups:
-                    group["lr"] = settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
-                optimiser.zero_grad()
                 loss(self(inputs.index_select(0, batch)), wanted[batch]).backward()  # type: ignore[no-untyped-call]
-                optimiser.step()
+                for optimiser in optimisers:
+                    optimiser.step(settings.learning_rate * (1 + math.cos(math.pi * done)) / 2)
         return self
 
     def add_to(self, graph: Graph, value: str) -> str:
         straight = graph.layers(value, nn.Sequential(self.straight))
         return graph.node("Add", straight, graph.layers(value, self.bent))
+
+
+class _Adam:
+    """torch's update without its optimiser class, whose imports outlast a small cohort's fit."""
+
+    def __init__(self, parameters: list[torch.Tensor], decay: float) -> None:
+        self._parameters, self._decay = parameters, decay
+        self._means, self._squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+        self._steps = [torch.zeros(()) for _ in parameters]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        adam(
+            *(self._parameters, gradients, self._means, self._squares, [], self._steps),
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self._decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in self._parameters:
+            parameter.grad = None
