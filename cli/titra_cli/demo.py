@@ -58,7 +58,9 @@ def _model(task: str, effect: float, folder: Path, data: Path) -> "Bundle":
     if task in registry.names():
         bundle = registry.load(task)
         if not bundle.manifest.simulated:
-            raise RegistryError(f"{folder} holds a real {task} model. Give the demo another folder.")
+            raise RegistryError(
+                f"{folder} holds a real {task} model. Give the demo another folder."
+            )
         out.print(f"{task}@{bundle.version} is already trained in {folder}.")
         return bundle
 
@@ -88,7 +90,7 @@ def _show(bundle: "Bundle", folder: Path, listening: "Listening") -> None:
             body.write_text(json.dumps(example, indent=1))
             print(f"\nA {kind}: {_in_words(answer)}")
             print(
-                f"  curl {url} -H \"Authorization: Bearer {key}\" "
+                f'  curl {url} -H "Authorization: Bearer {key}" '
                 f"-H 'Content-Type: application/json' -d {shlex.quote(f'@{body}')}"
             )
             print(f"  {json.dumps(answer)}")

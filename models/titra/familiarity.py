@@ -42,7 +42,7 @@ class Familiarity:
             high + MARGIN,
             whitening,
             np.array([radius]),
-            usual_age,
+            usual_age.astype(np.int64),
             np.array([fewest]),
         )
 

@@ -198,7 +198,7 @@ def _fit_column(values: Floats, stays: Ints) -> tuple[float, float, float]:
         values = values.clip(low, high)
     offset = np.nan
     if values.min() >= 0 and _skew(values) > 0.5:
-        shift = 0.05 * np.median(values[values > 0])
+        shift = 0.05 * float(np.median(values[values > 0]))
         if abs(_skew(np.log(values + shift))) < _skew(values) / 2:
             offset, values = shift, np.log(values + shift)
     return offset, values.mean(), values.std()

@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import date, time
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
@@ -287,7 +287,7 @@ class Task(Section):
         """The same task at another step, under its own name, spanning the same time."""
         if hours(step) == self.step_hours:
             return self
-        changed = self.model_dump() | {"step": step}
+        changed: dict[str, Any] = self.model_dump() | {"step": step}
         growth = hours(step) / self.step_hours
         if self.max_windows:
             changed["max_windows"] = max(2, round(self.max_windows / growth))

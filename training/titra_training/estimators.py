@@ -57,7 +57,7 @@ def wis(weights: Floats, returns: Floats) -> float:
 def ess(weights: Floats, patients: Ints | None = None) -> float:
     """Effective sample size, sum(w)^2 / sum(w^2): in stays, or in patients if they are given."""
     if patients is not None:
-        weights = np.bincount(np.unique(patients, return_inverse=True)[1], weights)
+        weights = np.bincount(np.unique(patients, return_inverse=True)[1], weights).astype(float)
     if not weights.any():
         return 0.0
     weights = weights / weights.max()

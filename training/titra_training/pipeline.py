@@ -87,7 +87,9 @@ def publish(learned: Learned, logged: Logged, options: Options, registry: Regist
         notes={reason: shown(count) for reason, count in cohort.ledger.notes.items()},
         examples=make_examples(policy),
     )
-    return registry.add(logged.task, bundle_files(policy, manifest, render(policy, manifest, logged)))
+    return registry.add(
+        logged.task, bundle_files(policy, manifest, render(policy, manifest, logged))
+    )
 
 
 def _learner(options: Options) -> Callable[[Logged, Options, Progress], Learned]:

@@ -189,7 +189,7 @@ def _spread(
 ) -> tuple[Floats, dict[cells.Remark, Ints]]:
     """What was read from the distinct cells, by row."""
     values, remarks = zip(*read, strict=True)
-    rows = {
+    rows: dict[cells.Remark, Ints] = {
         remark: np.flatnonzero(np.array([its is remark for its in remarks])[place])
         for remark in cells.Remark
         if remark in remarks

@@ -32,5 +32,5 @@ def with_ids(batch: Batch, stay: Ints, reason: str, ledger: Ledger) -> tuple[Bat
     """The rows that belong to a stay. The others are counted, unless they are blank."""
     known = stay != ABSENT
     if not known.all():
-        ledger.note(reason, np.count_nonzero(~blank(batch.where(~known))))
+        ledger.note(reason, (~blank(batch.where(~known))).sum())
     return batch.where(known), stay[known]

@@ -70,7 +70,7 @@ class _Reader:
         self._places[kept] = np.arange(len(kept))
 
     def rows(self, batch: Batch) -> Rows:
-        stay = self._places[self.ids(batch, "stay_id")]
+        stay: Ints = self._places[self.ids(batch, "stay_id")]
         batch, stay = with_ids(batch, stay, "Events of no listed or usable stay", self.ledger)
         found, code = distinct(batch.columns["code"])
         codes = [cells.label(cell) for cell in found]

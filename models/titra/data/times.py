@@ -114,7 +114,7 @@ class Times:
                 if len(self._kinds) > 1 and not self.task.timezone:
                     raise batch.fault(
                         name,
-                        rows.argmax(),
+                        int(rows.argmax()),
                         "mixes times with and without an offset from UTC. Say whose clock the "
                         'latter are on, as in timezone = "America/Detroit" in the task file.',
                     )

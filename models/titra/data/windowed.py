@@ -60,7 +60,7 @@ class _Reader:
         batch, stay = with_ids(batch, stay, "Rows without a stay_id", self.ledger)
         window = self._windows(batch, "window")
         if np.isnan(window).any():
-            raise batch.fault("window", np.isnan(window).argmax(), "is empty.")
+            raise batch.fault("window", int(np.isnan(window).argmax()), "is empty.")
         cells = np.empty((len(self.sources), len(batch)), np.float32)
         with np.errstate(over="ignore"):
             for row, (name, source) in zip(cells, self.sources.items(), strict=True):

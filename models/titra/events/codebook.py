@@ -129,7 +129,7 @@ class Codebook:
     def _routes_of(self, kind: Kind) -> tuple[list[tuple[float, ...]], list[str]]:
         if known := self._routes.get(kind):
             return known
-        key, routes, problems = _key(kind.code), [], []
+        key, routes, problems = _key(kind.code), list[tuple[float, ...]](), list[str]()
         for slot in self._slots.get(key, ()):
             rule, problem = self._conversion(slot, kind)
             routes.append((slot, self._numbers[key], *rule))

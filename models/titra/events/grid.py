@@ -35,6 +35,7 @@ class Grid:
     @classmethod
     def covering(cls, task: Task, start: Ints, end: Ints) -> "Grid":
         step = step_of(task)
+        closes: Ints
         if task.anchor is None:
             marks, first, lengths = None, start, (end - 1 - start) // step + 1
             closes = np.repeat(start, lengths) + step * (positions_in(lengths) + 1)

@@ -149,7 +149,7 @@ def spellings(concept: Concept | None) -> list[str]:
     """
     codings = [coding for coding in (concept and concept.coding) or () if coding.code]
     standard = len(codings) > 1 and any(coding.system == RXNORM for coding in codings)
-    found = []
+    found: list[str] = []
     for coding in codings:
         system, code = (coding.system or "").casefold(), str(coding.code).casefold()
         found += f"{system}|{code}", f"{system}|"

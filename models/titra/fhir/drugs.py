@@ -125,8 +125,8 @@ def amount_of(quantity: Quantity | None) -> Amount | None:
 
 def of_drug(given: Amount, strength: Ratio | None, target: Target) -> Amount:
     """Millilitres or tablets as the drug in them, unless it is the volume that counts."""
-    drug = amount_of(strength and strength.numerator)
-    per = amount_of(strength and strength.denominator)
+    drug = amount_of(strength.numerator) if strength else None
+    per = amount_of(strength.denominator) if strength else None
     if not (drug and drug.unit and per and per.value > 0) or is_volume(target.unit):
         return given
     measure, slash, rest = (given.unit or "").partition("/")

@@ -87,7 +87,7 @@ def _fill(
                 medication_codeable_concept=draft.medication_codeable_concept,
                 medication_reference=draft.medication_reference,
                 effective_date_time=start.isoformat(),
-                effective_period=end and Period(end=end.isoformat()),
+                effective_period=Period(end=end.isoformat()) if end else None,
                 dosage=dose,
                 request=Reference(draft.id),
             )

@@ -89,7 +89,7 @@ class Streamed(Response):
         while isinstance(part, bytes):
             await send({"type": "http.response.body", "body": part, "more_body": True})
             part = await self._scored.get()
-        if part and not isinstance(part, TitraError):
+        if part is not None and not isinstance(part, TitraError):
             raise part
         await send({"type": "http.response.body", "body": error_line(part) if part else b""})
 

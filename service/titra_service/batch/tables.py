@@ -72,7 +72,7 @@ class _Sent(Table):
     file: File
 
     @property
-    def files(self) -> list[File]:  # type: ignore[override]
+    def files(self) -> list[File]:
         return [self.file]
 
 

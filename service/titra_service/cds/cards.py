@@ -135,7 +135,8 @@ def _benefit(bundle: Bundle, value: Value) -> str:
     return (
         f"among similar patients, an adverse outcome in {advised}% (95% interval {low} to {high}) "
         f"if the advice is followed from here on, and in {usual}% under usual care. Over all "
-        f"stays, {gain.estimate:.1f} fewer per 100 (95% interval {gain.low:.1f} to {gain.high:.1f})."
+        f"stays, {gain.estimate:.1f} fewer per 100 "
+        f"(95% interval {gain.low:.1f} to {gain.high:.1f})."
     )
 
 

@@ -124,7 +124,7 @@ class Consultation:
         return charted
 
     def _chart(self, stay: Stay) -> tuple[Charted, set[str]]:
-        """The finished windows, and the ids of the medications that are needed to get them right."""
+        """The finished windows, and the ids of the medications needed to get them right."""
         task, record, ledger = self.vocabulary.task, self.data.record, Ledger()
         given = given_in(stay, record, self.now)
         events = events_of(stay, record, given, self.vocabulary, self.now, ledger)

@@ -91,7 +91,8 @@ class Gathering:
         page, state = None, "is absent"
         try:
             if given is not None and len(given) == 4 and bytes(given) == b"null":
-                return self.null.add(key)
+                self.null.add(key)
+                return
             if given is not None:
                 page, state = await self._page(given, key), "is one page of several"
         except FetchError as error:

@@ -21,8 +21,8 @@ EXPORTS = {"ndjson": "application/x-ndjson", "csv": "text/csv"}
 _TIME = {"examples": ["2026-01-31T06:00:00Z"], "max_length": 40}
 
 Text = Annotated[str | None, Query(max_length=256, pattern=STORABLE)]
-Since = Annotated[str | None, Query(description="A date or an RFC 3339 time.", **_TIME)]  # type: ignore[arg-type]
-Until = Annotated[str | None, Query(description="The first time to leave out.", **_TIME)]  # type: ignore[arg-type]
+Since = Annotated[str | None, Query(description="A date or an RFC 3339 time.", **_TIME)]
+Until = Annotated[str | None, Query(description="The first time to leave out.", **_TIME)]
 
 router = APIRouter(prefix="/v1/decisions", tags=["audit"])
 

@@ -63,7 +63,7 @@ def sweep(data: Experience, mask: Mask, seed: int, settings: Settings) -> Iterat
     stack = QStack(data.x.shape[1], actions, data.mean_return, [seed] * len(thresholds), descent)
     joint = imitator(data.x, data.chances.mean(0), seed + 1, descent) if mask == "nn" else None
     limits, one_hot = (
-        tensor(np.float32(thresholds)[:, None, None]),
+        tensor(np.array(thresholds, "f4")[:, None, None]),
         tensor(np.eye(actions, dtype="f4")),
     )
     for update in range(1, descent.updates + 1):

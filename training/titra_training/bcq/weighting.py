@@ -89,5 +89,5 @@ def estimate(
     return Estimate(percentile_interval(values), percentile_interval(sizes))
 
 
-def _over(part: Floats, whole: Floats) -> Floats:
+def _over(part: Floats | Ints, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.zeros(part.shape), where=whole > 0)

@@ -78,7 +78,7 @@ class Mixture:
         # A column that the clusters split exactly, such as a yes or no, must not outweigh the rest.
         fresh = np.maximum(fresh, np.median(fresh) / 2)
         scale, trust = fresh**-0.5, (fresh / carried).clip(max=1)
-        return Mixture(self.flags, scale, trust, centroids * scale, sizes), state
+        return Mixture(self.flags, scale, trust, centroids * scale, sizes.astype(float)), state
 
     def _merged(self) -> "Mixture":
         return Mixture(self.flags, self.scale, self.trust, *merge_alike(self.centroids, self.sizes))
@@ -98,7 +98,7 @@ def merge_alike(centroids: Floats, sizes: Floats) -> tuple[Floats, Floats]:
             return centroids, sizes
         group = np.unique(np.where(joins, nearest, own), return_inverse=True)[1]
         totals = group_sums(group, centroids * sizes[:, None], group.max() + 1)
-        sizes = np.bincount(group, sizes)
+        sizes = np.bincount(group, sizes).astype(float)
         centroids = totals / sizes[:, None]
 
 

@@ -8,6 +8,11 @@ importance ratio, a stay contributes
 where w_t says how much more often the policy than the clinicians would meet this patient. The
 exact w is the product of the earlier ratios, which over long stays is too noisy to use. So w
 keeps the share `trace` of that product's departure from its expectation given the present.
+
+A short trace misses what a treatment does that the chart shows only some windows later. To first
+order, that delayed part is
+
+    sum_t  w_t * (rho_t - 1) * sum_{k >= 1} (DELAY_TRACE ** k - trace ** k) * d_{t + k}
 """
 
 from dataclasses import dataclass
@@ -18,7 +23,7 @@ from scipy import linalg
 from titra.actions import NONE
 from titra.arrays import Floats, Ints
 from titra_training.causal.effects import Expectations
-from titra_training.causal.history import by_step
+from titra_training.causal.history import by_step, lambda_returns
 from titra_training.causal.models import Models
 from titra_training.causal.view import View
 from titra_training.estimators import ratios
@@ -28,6 +33,7 @@ from titra_training.verdict import RARE
 TRACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
 VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
+DELAY_TRACE = 0.8
 RIDGE = 100.0
 
 
@@ -36,7 +42,7 @@ class Scores:
     """Per decision. Summed over a stay, `gain` estimates the change in its chance of a good end."""
 
     gain: Floats
-    occupancy: Floats
+    delayed: Floats
     weight: Floats
     ratio: Floats
 
@@ -58,9 +64,12 @@ class HeldOut:
     def score(self, advice: Ints) -> Scores:
         logged, value = self.logged, self.expected.value
         ratio, edge, occupancy = self.ratio(advice), self._edge(advice), self.occupancy(advice)
-        weight = traced_weights(logged, occupancy, ratio, longest_trace(logged, occupancy, ratio))
+        trace = longest_trace(logged, occupancy, ratio)
+        weight = traced_weights(logged, occupancy, ratio, trace)
         change = logged.upcoming(value, logged.good) - value
-        return Scores(weight * (edge + ratio * (change - edge)) - change, occupancy, weight, ratio)
+        near, far = (lambda_returns(logged, value, t) for t in (trace, max(trace, DELAY_TRACE)))
+        gain = weight * (edge + ratio * (change - edge)) - change
+        return Scores(gain, occupancy * (ratio - 1) * (far - near), weight, ratio)
 
     def occupancy(self, advice: Ints) -> Floats:
         """The expectation of w_t. It balances whatever the value or the gain ahead depends on."""

@@ -14,7 +14,7 @@ TIMED_WINDOWS = 10
 
 
 def by_step(lengths: Ints, starts: Ints, backwards: bool = False) -> Iterator[Ints]:
-    """The rows that have a predecessor in their stay: all second rows, then all third, and so on."""
+    """The rows that have a predecessor in their stay: all second rows, then all third, ..."""
     order = np.argsort(-lengths, kind="stable")
     firsts, running = starts[order], len(lengths) - np.cumsum(np.bincount(lengths))
     steps = range(1, len(running) - 1)

@@ -39,7 +39,7 @@ class Network(nn.Module):
             for parameter in self.parameters():
                 parameter.zero_()
             first.weight += torch.tensor(self._rng.normal(0, inputs**-0.5, first.weight.shape))
-            self.straight.bias += torch.tensor(bias)
+            self.straight.bias.add_(torch.tensor(bias))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.straight(x) + self.bent(x)

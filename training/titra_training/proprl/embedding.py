@@ -72,7 +72,8 @@ def fit_embedding(
         elif (flat := flat + 1) == settings.patience:
             break
     graph = Graph()
-    return graph.encoder(["rows", x.shape[1]], embedding=graph.layers("x", best[:-1]))
+    embedding = graph.layers("x", nn.Sequential(*list(best)[:-1]))
+    return graph.encoder(["rows", x.shape[1]], embedding=embedding)
 
 
 def _network(

@@ -86,13 +86,13 @@ class Model:
         pairs, moves = self.pairs[allowed], self.moves[allowed]
         chain = (self.usual if constraint.pmdp is None else self.stranded).copy()
         ends, q = np.array([rewards.good, rewards.adverse]), np.full(self.counts.shape, -np.inf)
-        free = np.unique(pairs // q.shape[1])
+        free = np.unique(pairs // self.counts.shape[1])
         value, tolerance = np.zeros(states), TOLERANCE * abs(ends).max()
         for sweep in range(10 * states + 10):
             q.ravel()[pairs] = moves @ np.concatenate([discount * value, ends])
             if sweep and abs(q.max(1) - value)[free].max(initial=0) <= tolerance:
                 break
-            chain[free] = moves[pairs.searchsorted(free * q.shape[1] + q.argmax(1)[free])]
+            chain[free] = moves[pairs.searchsorted(free * self.counts.shape[1] + q.argmax(1)[free])]
             system = np.eye(states) - discount * chain[:, :states]
             value = np.linalg.solve(system, chain[:, states:] @ ends)
         return np.where(np.isinf(q), np.nan, q)

@@ -92,7 +92,7 @@ class Network(nn.Module):
         return torch.stack([now[0] + ahead[0], ahead[1], ahead[2]])
 
     def weights(self) -> Recurrent:
-        entry = [_layer(layer.weight, layer.bias) for layer in self.entry[::2]]
+        entry = [_layer(m.weight, m.bias) for m in self.entry if isinstance(m, nn.Linear)]
         gru = dict(self.gru.named_parameters())
         inner = [_layer(gru[f"weight_{part}_l0"], gru[f"bias_{part}_l0"]) for part in ("ih", "hh")]
         return Recurrent(entry, inner[0], inner[1], np.zeros(self.gru.hidden_size, np.float32), 1.0)

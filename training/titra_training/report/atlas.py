@@ -84,7 +84,7 @@ class Atlas:
         profile, share = np.nan_to_num(table.profile), table.share
         covariance = (share * (values - share @ values)) @ profile
         order = np.argsort(-abs(covariance), kind="stable")
-        return order[np.isfinite(self.typical).any(0)[order]]
+        return order[np.isfinite(self.typical[:, order]).any(0)]
 
     def share(self, part: Bools, whole: Bools | None = None) -> str:
         """The share of the decisions in `whole` that are in `part`, unless few patients had any."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from titra.actions import NONE
+from titra.arrays import Floats
 from titra.bundle import Manifest
 from titra.decision import Reason
 from titra.explain import describe_state
@@ -32,13 +33,13 @@ def _example(policy: Policy, request: dict[str, Any], supported: bool) -> Folded
     reading = policy.read(windows, np.arange(len(windows)))
     decisions, columns = policy.conclude(reading), list(task.columns.items())
     unusual = np.argsort(-abs(np.nan_to_num(reading.scaled[-1])), kind="stable")[:MOST_FEATURES]
-    values = [(*columns[c], reading.chart.values[:, c]) for c in unusual]
-    doses = [(f"{name} given", task.treatments[name], windows.doses[:, c])
-             for c, name in enumerate(task.treatments)]  # fmt: skip
     rows = [
-        [words(name), *("" if np.isnan(x) else amount(x, source.unit) for x in series)]
-        for name, source, series in (*(v for v in values if not v[1].categories), *doses)
+        _row(columns[c][0], columns[c][1].unit, reading.chart.values[:, c])
+        for c in unusual.tolist()
+        if not columns[c][1].categories
     ]
+    for (name, treatment), doses in zip(task.treatments.items(), windows.doses.T, strict=True):
+        rows.append(_row(f"{name} given", treatment.unit, doses))
     answers = [
         _answer(policy, action, reasons, supported)
         for action, reasons in zip(decisions.action, decisions.reasons.tolist(), strict=True)
@@ -48,6 +49,10 @@ def _example(policy: Policy, request: dict[str, Any], supported: bool) -> Folded
     header = ["", *(f"Window {number}" for number in range(len(windows)))]
     table = Table(header, [*rows, ["The answer", *answers]], caption)
     return Folded(f"{request['stay_id']}. {answers[-1]}", [table])
+
+
+def _row(name: str, unit: str | None, series: Floats) -> list[str]:
+    return [words(name), *("" if np.isnan(x) else amount(x, unit) for x in series)]
 
 
 def _answer(policy: Policy, action: int, reasons: int, supported: bool) -> str:

@@ -41,7 +41,7 @@ def _map(atlas: Atlas) -> Block:
     table, name = atlas.policy.table, words(atlas.policy.actions.names[0])
     centred = table.centroids - table.share @ table.centroids
     axes_of_spread = np.linalg.svd(centred, full_matrices=False)[2][:2]
-    x, y, *_ = *(axes_of_spread @ centred.T), np.zeros(len(table))
+    x, y = np.vstack([axes_of_spread @ centred.T, np.zeros(len(table))])[:2]
     risk = "Ended badly: too few to show" if np.isnan(atlas.risk).all() else "Ended badly, %"
     panels = [
         (risk, atlas.risk, "YlOrRd"),

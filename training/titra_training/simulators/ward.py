@@ -52,14 +52,14 @@ class Ward:
         self.body |= {name: rng.standard_normal(stays)[self.patient] for name in signs}
         self.start = np.zeros(stays, np.int64)
         if world.first_round is not None:
-            self.start = rng.integers(0, 60 * world.round_every, stays)
+            self.start = rng.integers(0, round(60 * world.round_every), stays)
         self.end = np.full(stays, int(world.longest * 60))
         self._hazard, self._limits = np.zeros((2, stays)), rng.exponential(size=(2, stays))
         if not mortal:
             self._limits[0] = np.inf
         self._later_death, self._last_draw = np.zeros(stays), rng.random(stays)
         self._open_chart(stays)
-        self._levels = np.zeros((stays, len(world.drugs)), np.int64)
+        self._levels: Ints = np.zeros((stays, len(world.drugs)), np.int64)
         self._within_band = np.zeros(self._levels.shape)
         self._parts: list[Record] = []
 
