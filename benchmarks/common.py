@@ -1,19 +1,25 @@
 """What the benchmarks share: folders, peers' environments, timing and tables."""
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / ".bench"
 TORCH = "torch==2.13.0"
-D3RLPY = [TORCH, "d3rlpy==2.8.1"]
+D3RLPY = [TORCH, "d3rlpy==2.8.1", "polars"]
+PEERS = Path(__file__).parent / "peers"
+DATA = Path(os.environ.get("TITRA_TEST_DATA", ROOT.parent / "shared/data"))
+KEY = "benchmark-key"
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,13 @@ class Usage:
     peak_mb: float
     """Of the largest single process."""
     output: str
+
+
+def is_quick(description: str | None) -> bool:
+    """Read the command line, whose one option asks for a short run."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true")
+    return parser.parse_args().quick
 
 
 def scratch(name: str) -> Path:
@@ -67,8 +80,23 @@ def measure(command: Sequence[object], env: dict[str, str] | None = None) -> Usa
         return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, out.read())
 
 
+@contextmanager
+def served(registry: Path, **settings: object) -> Iterator[tuple[str, subprocess.Popen]]:
+    """`titra serve` on a free port, with its audit store beside the registry."""
+    usual = {"api_key": KEY, "database_url": f"sqlite:///{registry.parent}/audit.db"}
+    env = {f"TITRA_{name.upper()}": str(value) for name, value in (usual | settings).items()}
+    command = titra("serve", "--registry", registry, "--port", 0)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | env, text=True
+    ) as process:
+        try:
+            yield next(n for n in process.stdout if n.startswith("Serving")).split()[-1], process
+        finally:
+            process.terminate()
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table."""
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

@@ -5,7 +5,6 @@ window per stay, for each of the paper's eight k. scikit-learn gets its faster a
 loosest tolerance at which its mean inertia is within 0.1% of Titra's.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ from functools import partial
 import numpy as np
 from sklearn.cluster import KMeans
 
-from benchmarks.common import scratch, table
+from benchmarks.common import is_quick, scratch, table
 from titra.data.folder import read_cohort
 from titra.states import Nearest
 from titra.taskfile import load_task
@@ -95,9 +94,7 @@ def compare(x: np.ndarray, logged: Logged, points: int, runs: int) -> list[list[
 
 @one_thread()
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    cases = [(2500, 4)] if parser.parse_args().quick else [(500, 20), (2500, 12), (25_000, 1)]
+    cases = [(2500, 4)] if is_quick(__doc__) else [(500, 20), (2500, 12), (25_000, 1)]
     x, logged = embedded(max(points for points, _ in cases) + 1000)
     header = (
         *("Each of 8 k", "Titra, CPU s (tolerance)", "scikit-learn, CPU s (tolerance)"),

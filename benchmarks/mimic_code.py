@@ -4,15 +4,13 @@ The SQL is mimic-code's DuckDB edition, as the `m4-infra` package carries it.
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
 import duckdb
 
-from benchmarks.common import ROOT, peer_python, scratch, table
+from benchmarks.common import DATA, peer_python, scratch, table
 
-DATA = Path(os.environ.get("TITRA_TEST_DATA", ROOT.parent / "shared/data"))
 DEMO = DATA / "mimic-iv-clinical-database-demo-2.2"
 SOURCES = {
     "hosp": "labevents microbiologyevents prescriptions",

@@ -1,13 +1,13 @@
 """Events to windows: Titra beside plain pandas, from the same files to the same table."""
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from benchmarks import common, plain_windowing
+from benchmarks import common
+from benchmarks.peers import pandas_windowing
 from titra.data.folder import read_cohort
 from titra.taskfile import load_task
 from titra_training.simulators import Simulation
@@ -23,7 +23,7 @@ def compare(stays: int, rounds: int) -> list[object]:
     task, folder = load_task("sepsis"), common.scratch("windowing")
     Simulation("sepsis").write(folder, stays, 0)
     ours = partial(read_cohort, task, folder)
-    theirs = partial(plain_windowing.read_windows, task, folder)
+    theirs = partial(pandas_windowing.read_windows, task, folder)
     windows = ours().windows
     np.testing.assert_allclose(np.c_[windows.values, windows.doses], theirs(), 1e-5, 1e-5)
     times = np.median([[timed(ours), timed(theirs)] for _ in range(rounds)], axis=0)
@@ -33,9 +33,7 @@ def compare(stays: int, rounds: int) -> list[object]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    sizes = [2_000] if parser.parse_args().quick else [200, 2_000, 20_000]
+    sizes = [2_000] if common.is_quick(__doc__) else [200, 2_000, 20_000]
     header = ["Stays", "Windows", "Titra, s (CPU s)", "pandas, s (CPU s)", "Times as fast (by CPU)"]
     common.table(header, [compare(stays, rounds=3) for stays in sizes])
 

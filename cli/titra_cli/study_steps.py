@@ -33,12 +33,13 @@ def step_size(
     cluster: common.ClusterOption = None,
 ) -> None:
     """Learn deep BCQ policies at several steps, and ask how often to decide."""
+    from titra_training.step_study import registering, report, results, run_study
+    from titra_training.step_study.cohorts import tasks_at
+
     from titra import parallel
     from titra.registry import Registry
     from titra.taskfile import load_task
     from titra_training.options import Options
-    from titra_training.step_study import registering, report, results, run_study
-    from titra_training.step_study.cohorts import tasks_at
 
     tasks, models = tasks_at(load_task(task), steps.split(",")), Registry(registry)
     wanted = registering.check(register or [], tasks, models)

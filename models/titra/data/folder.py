@@ -82,6 +82,6 @@ def _in_order(labels: Ints) -> Ints:
 def _note_what_is_never_known(cohort: Cohort) -> None:
     task, windows = cohort.task, cohort.windows
     for name, unknown in zip(task.features, np.isnan(windows.values).all(0).flat, strict=False):
-        cohort.ledger.note(f"Never known, in any of the stays: {name}", unknown * len(cohort))
+        cohort.ledger.note(f"Never known, in any of the stays: {name}", int(unknown) * len(cohort))
     for name, given in zip(task.treatments, (windows.doses > 0).any(0).flat, strict=True):
-        cohort.ledger.note(f"Never given, in any of the stays: {name}", ~given * len(cohort))
+        cohort.ledger.note(f"Never given, in any of the stays: {name}", int(~given) * len(cohort))

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from titra.arrays import Ints
 from titra.cohort import Cohort
 from titra.data.columns import ABSENT, blank

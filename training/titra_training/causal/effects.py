@@ -65,9 +65,9 @@ class SmoothEffects:
                 [surprise @ levels, slopes.reshape(len(rows), len(gram) - len(levels.T))]
             )
             gram += design.T @ design
-            moments[:] += (residual[rows] / error).astype(np.float32) @ design
-        main, slopes = np.split(bayesian_ridge(gram, moments, groups), [levels.shape[1]])
-        slopes = (contrasts @ slopes.reshape(contrasts.shape[1], -1)).T
+            moments += (residual[rows] / error).astype(np.float32) @ design
+        main, rest = np.split(bayesian_ridge(gram, moments, groups), [levels.shape[1]])
+        slopes = (contrasts @ rest.reshape(contrasts.shape[1], -1)).T
         return cls((levels @ main).astype(np.float32), slopes.astype(np.float32))
 
     def __call__(self, x: Floats, expected: Expectations) -> Floats:

@@ -1,0 +1,1 @@
+"""What Titra is measured against. Most of these run in environments of their own."""
