@@ -1,4 +1,4 @@
-"""Whether the evidence holds: false verdicts where nothing works, and intervals beside the truth."""
+"""Whether the evidence holds: false verdicts where nothing works, and intervals against truth."""
 
 from functools import partial
 

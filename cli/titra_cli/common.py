@@ -31,14 +31,17 @@ def console(stderr: bool = False) -> "Console":
     """A console that prints users' text as it is."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    out = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not out.is_terminal:
+        out.width = 120
+    return out
 
 
 def print_table(out: "Console", header: list[str], rows: list[list[str]]) -> None:
     from rich import box
-    from rich.table import Table
+    from rich.table import Column, Table
 
-    table = Table(*header, box=box.SIMPLE_HEAD)
+    table = Table(*(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
     out.print(table)

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from titra_cli import common
+from titra_cli.study_steps import step_size
 
 app = typer.Typer()
 studies = typer.Typer(help="Ask how much a choice of method matters.", no_args_is_help=True)
 app.add_typer(studies, name="study")
+studies.command("step-size")(step_size)
 
 
 @studies.command()

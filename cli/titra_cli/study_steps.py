@@ -13,7 +13,7 @@ def step_size(
     data: Annotated[Path, typer.Argument(help="A folder with stays and events.")],
     out: Annotated[Path, typer.Option(help="A folder for the results. A rerun resumes from it.")],
     preset: common.PresetOption = "default",
-    steps: Annotated[str, typer.Option(help="Each a multiple of the last.")] = "1h,2h,4h,8h",
+    steps: Annotated[str, typer.Option(help="The steps to compare.")] = "1h,2h,4h,8h",
     alert_budget: Annotated[
         float, typer.Option(min=0.01, max=1, help="The largest share of decisions that may alert.")
     ] = 0.4,
@@ -33,16 +33,15 @@ def step_size(
     cluster: common.ClusterOption = None,
 ) -> None:
     """Learn deep BCQ policies at several steps, and ask how often to decide."""
-    from titra_training.step_study import registering, report, results, run_study
-    from titra_training.step_study.cohorts import tasks_at
-
     from titra import parallel
     from titra.registry import Registry
     from titra.taskfile import load_task
     from titra_training.options import Options
+    from titra_training.step_study import registering, report, results, run_study
+    from titra_training.step_study.cohorts import tasks_at
 
     tasks, models = tasks_at(load_task(task), steps.split(",")), Registry(registry)
-    wanted = registering.check(register or [], tasks, models)
+    registering.check(register or [], tasks, models)
     options = Options("bcq", preset, seed, alert_budget, "gru", ess_floor)
     with parallel.cluster(cluster), common.progress_bars() as progress:
         study = run_study(tasks, data, options, out, progress)
@@ -53,7 +52,7 @@ def step_size(
     if study.simulated:
         console.print("The data is simulated: this says nothing about real patients.")
     console.print(f"Results: {paths[0]}\nReport: {paths[1]}", soft_wrap=True)
-    for name in wanted:
+    for name in register or []:
         bundle = registering.register(study, name, models)
         model = f"{bundle.name}@{bundle.version}"
         live = models.pointer(bundle.name).live == bundle.version

@@ -8,8 +8,9 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
+from titra.errors import TaskError
 from titra.fhir.section import FhirSection
 from titra.meds import MedsSection
 from titra.mimic import MimicSection
@@ -285,8 +286,14 @@ class Task(Section):
 
     def with_step(self, step: str) -> "Task":
         """The same task at another step, under its own name, spanning the same time."""
-        if hours(step) == self.step_hours:
-            return self
+        try:
+            return self if hours(step) == self.step_hours else self._at(step)
+        except ValueError as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+            cause = cause.removeprefix("Value error, ")
+            raise TaskError(f"`{step}` cannot be the step of `{self.name}`: {cause}.") from None
+
+    def _at(self, step: str) -> "Task":
         changed: dict[str, Any] = self.model_dump() | {"step": step}
         growth = hours(step) / self.step_hours
         if self.max_windows:

@@ -92,6 +92,9 @@ class Codebook:
     def maps(self, code: str) -> bool:
         return _key(code) in self._slots
 
+    def names_of(self, code: str) -> list[str]:
+        return [self.names[slot] for slot in self._slots.get(_key(code), ())]
+
     def is_categorical(self, code: str) -> bool:
         return any(self._categories[slot] for slot in self._slots.get(_key(code), ()))
 

@@ -1,7 +1,7 @@
 """From the folds' trials to the evidence."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -78,8 +78,7 @@ class Summary:
         return np.concatenate([part(trial) for trial in self.trials])
 
     def _arm(self, pick: Callable[[Trial], Arm]) -> Arm:
-        arms = [pick(trial) for trial in self.trials]
-        return Arm(*(np.concatenate([getattr(a, f.name) for a in arms]) for f in fields(Arm)))
+        return Arm.join([pick(trial) for trial in self.trials])
 
     def _gain(self, arm: Arm, stays: Bools | slice = slice(None)) -> Interval:
         patients = self.logged.cohort.patients

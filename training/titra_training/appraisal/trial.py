@@ -1,6 +1,6 @@
 """A policy and its alternatives, scored on patients that neither it nor the models have seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ ALERT_SHARES = (0.05, 0.1, 0.2, 0.4, 0.7, 1.0)
 
 @dataclass(frozen=True)
 class Arm:
-    """One policy's results, per stay. Joining the folds' arms gives the cohort's."""
+    """One policy's results, per stay."""
 
     gain: Floats
     """In percentage points."""
@@ -37,6 +37,10 @@ class Arm:
         rare = held.propensity(advice) < RARE
         parts = (100 * scores.gain, 100 * scores.delayed, advice != NONE, rare, weight, weight**2)
         return cls(*(total(part) for part in parts))
+
+    @classmethod
+    def join(cls, arms: list["Arm"]) -> "Arm":
+        return cls(*(np.concatenate([getattr(a, f.name) for a in arms]) for f in fields(cls)))
 
 
 @dataclass(frozen=True)
