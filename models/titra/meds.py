@@ -39,7 +39,7 @@ class MedsSection(Section):
     """A stay runs from a `start` code to the subject's next `end` code."""
     adverse: Patterns = ("MEDS_DEATH",)
     follow_until: Patterns | None = None
-    """An `adverse` code counts until the first of these from the stay's end on, if not the end."""
+    """An `adverse` code counts until the stay's end, or the first of these after its start."""
     follow_for: Duration | None = None
     """And for this much longer."""
     min_age: Annotated[float, Field(ge=0)] | None = None

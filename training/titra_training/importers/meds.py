@@ -24,9 +24,6 @@ def import_meds(source: Path, out: Path, task: Task) -> Ledger:
     with new_folder(out) as folder, open_workspace(folder.parent) as work:
         with reading(source):
             _open(work, source)
-            work.db.execute(
-                "CREATE TABLE codes AS SELECT code, count(*) AS rows FROM meds GROUP BY 1"
-            )
             _put_meanings(work, task, section)
             follow = hours(section.follow_for) if section.follow_for else 0
             work.run("meds/stays", follow_for=follow, follows=section.follow_until is not None)
@@ -57,7 +54,7 @@ def _section(task: Task) -> MedsSection:
 
 
 def _open(work: Workspace, source: Path) -> None:
-    """The view `meds`, over every shard."""
+    """The view `meds`, over every shard, and the table of its `codes`."""
     if not (shards := sorted((source / "data").rglob("*.parquet"))):
         raise DataError(f"{source} is not a MEDS dataset: it has no Parquet files under data/.")
     files = f"read_parquet([{', '.join(map(exactly, shards))}], union_by_name = true)"
@@ -71,6 +68,7 @@ def _open(work: Workspace, source: Path) -> None:
         "CREATE VIEW meds AS SELECT subject_id::BIGINT AS patient_id, time::TIMESTAMP AS time, "
         f"code::VARCHAR AS code, {', '.join(optional)} FROM {files}"
     )
+    work.db.execute("CREATE TABLE codes AS SELECT code, count(*) AS rows FROM meds GROUP BY 1")
 
 
 def _put_meanings(work: Workspace, task: Task, section: MedsSection) -> None:

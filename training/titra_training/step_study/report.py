@@ -69,7 +69,7 @@ def render(study: Study) -> str:
         study.recommendation.finding,
         sections,
         simulated=study.simulated,
-        opening=[Table(*summary(study), caption, (2, 3, 4), bars)],
+        opening=[Table(*summary(study), caption, (1, 2, 3, 4, 5, 6), bars)],
     )
 
 

@@ -13,11 +13,14 @@ WITH spans AS (
         ON starts.patient_id = ends.patient_id AND starts.time < ends.time
 ),
 followed AS (
-    SELECT spans.*,
-        if(getvariable('follows'), later.time, finish) + hours(getvariable('follow_for')) AS horizon
+    -- After a death, the discharge from hospital may be stamped before the one from the unit.
+    SELECT spans.*, hours(getvariable('follow_for')) + CASE
+        WHEN NOT getvariable('follows') THEN finish
+        WHEN later.time IS NOT NULL THEN greatest(later.time, finish)
+    END AS horizon
     FROM spans
     ASOF LEFT JOIN marks('follow_until') later
-        ON spans.patient_id = later.patient_id AND spans.finish <= later.time
+        ON spans.patient_id = later.patient_id AND spans.start < later.time
 )
 SELECT row_number() OVER (ORDER BY patient_id, start) AS stay_id, patient_id, start, finish,
     start > min(start) OVER (PARTITION BY patient_id, finish) AS nested,
