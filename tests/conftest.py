@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.needs import lacking
 from tests.toy import add_toy
 from titra.registry import Registry
 
@@ -18,8 +19,7 @@ def open_data():
     """The folder that holds the open MIMIC demos."""
     folder = Path(os.environ.get("TITRA_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("set TITRA_TEST_DATA to a folder with the open MIMIC demos")
+        lacking("TITRA_TEST_DATA, a folder with the open MIMIC demos")
     return folder
 
 

@@ -33,12 +33,14 @@ rewards = { good = 100, adverse = 0 }
 unit = "mL"
 per_window = "total"
 cuts_per_hour = [125, 250, 500]
+codes = ["9863"]
 
 [treatments.vasopressor]
 unit = "ug/kg/min"
 per_window = "peak"
 cuts = [0.08, 0.20, 0.45]
 max = 5
+codes = ["7512"]
 
 [features]
 age = { static = true }
