@@ -1,5 +1,6 @@
 """The application: the service, with its routes in front."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import cache, partial
@@ -65,6 +66,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with closing(app.state.service) as service:
         async with upkeep(service), cds.running(app):
             yield
+        # A chore that was cancelled may still be using the store on its thread.
+        await asyncio.get_running_loop().shutdown_default_executor()
 
 
 async def _refused(_: Request, error: Any) -> Response:

@@ -81,7 +81,8 @@ def signed(path, algorithm="ES384", header=None, key=None, **claims):
     claims = usual | {"jti": str(uuid.uuid4())} | claims
     claims = {name: value for name, value in claims.items() if value is not None}
     header = {"kid": algorithm} | (header or {})
-    token = jwt.encode(claims, key or KEYS.get(algorithm), algorithm, header)
+    key = key or KEYS.get(algorithm)
+    token = jwt.encode(claims, key and jwt.Key.load(key, algorithm), algorithm, header)
     return {"Authorization": f"Bearer {token}"}
 
 

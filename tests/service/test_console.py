@@ -68,7 +68,7 @@ def test_pasted_and_uploaded_patients(page, tmp_path):
     page.locator("#file").set_input_files(tmp_path / "stay.csv")
     expect(page.locator("#request")).to_have_value(table)
     page.get_by_role("button", name="Ask").click()
-    expect(page.locator(".advice")).to_contain_text("Stay B2")
+    expect(page.locator("section.advice")).to_contain_text("Stay B2")
 
 
 def test_markup_in_a_stay_id_or_a_reason_stays_text_on_every_page(page, service):

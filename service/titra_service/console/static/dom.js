@@ -22,10 +22,11 @@ export function fill(node, ...children) {
 
 export const card = (title, ...children) => h("section.card", {}, h("h2", {}, title), children);
 export const badge = (text) => h(`span.badge.${text.split(" ")[0]}`, {}, text);
-export const note = (text) => h("p.soft", {}, text);
+const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+export const note = (text) => h("p.soft", {}, withCode(text));
 export const problem = (text) => h("p.problem", { role: "alert" }, text);
 export const field = (label, control) => h("label", {}, label, control);
-export const bullets = (points) => h("ul", {}, points.map((point) => h("li", {}, point)));
+export const bullets = (points) => h("ul", {}, points.map((point) => h("li", {}, withCode(point))));
 export const folded = (summary, ...children) => h("details", {}, h("summary", {}, summary), children);
 export const address = (page, query) => `#${page}?${new URLSearchParams(query)}`;
 export const link = (text, page, query) => h("a", { href: address(page, query) }, text);

@@ -55,7 +55,7 @@ function summary(model) {
       [model.step, `windows, up to ${model.horizon}`],
       [model.created.slice(0, 10), `trained, ${model.method}`],
     ),
-    folded(`${inputs.length} inputs, and ${model.treatments.map((t) => words(t.name)).join(", ")}`,
+    folded(`Reads ${inputs.length} features, and advises on ${model.treatments.map((t) => words(t.name)).join(" and ")}`,
       table(["Feature", "Unit", "Plausible", "Carried for"], inputs)),
     h("div.row", {}, model.has_report && link("Read the report", "report", query),
       link("Try a patient", "try", query), link("Monitoring", "monitoring", query)),
