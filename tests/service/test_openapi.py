@@ -17,12 +17,14 @@ from tests.service.processes import running
 from titra_service.app import routed_app
 
 DOCUMENT = Path(__file__).parents[2] / "docs/openapi.json"
+ANNOTATIONS = "/usr/share/java/jakarta-annotation-api.jar"
 CLIENTS, TOOLS = Path(__file__).with_name("clients"), Path(sys.executable).parent
 
 
 @pytest.fixture
 def service(registry):
-    with running(registry) as client:
+    """Schemathesis submits jobs faster than they start, and would count a full queue's 503."""
+    with running(registry, max_batches=10_000) as client:
         yield client
 
 
@@ -78,12 +80,12 @@ def test_a_generated_typescript_client(service, run, tmp_path):
 
 
 def test_a_generated_java_client(service, run, tmp_path):
-    """The generator's jar holds Jackson too, so nothing more has to be fetched."""
+    """The generator's jar holds Jackson too; the annotations are Debian's."""
     jar = files("openapi_generator_cli") / "openapi-generator.jar"
     options = "library=native,openApiNullable=false,useJakartaEe=true"
     run(program("java"), "-jar", jar, "generate", "-g", "java", "-i", DOCUMENT, "-p", options)
     sources = [*tmp_path.glob("src/main/**/*.java"), CLIENTS / "Caller.java"]
-    run(program("javac"), "-proc:none", "-cp", jar, "-d", "classes", *sources)
+    run(program("javac"), "-proc:none", "-cp", f"{jar}:{ANNOTATIONS}", "-d", "classes", *sources)
     decision = service.post(RECOMMEND, json=stay()).json()["decision_id"]
     answer = run("java", "-cp", f"classes:{jar}", "Caller", service.base_url, KEY, decision)
     assert json.loads(answer) == [6, 1]
