@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / ".bench"
 TORCH = "torch==2.13.0"
@@ -93,6 +95,16 @@ def served(registry: Path, **settings: object) -> Iterator[tuple[str, subprocess
             yield next(n for n in process.stdout if n.startswith("Serving")).split()[-1], process
         finally:
             process.terminate()
+
+
+def resident_mb(pid: int) -> float:
+    """Of a process and its children."""
+    process = psutil.Process(pid)
+    return sum(p.memory_info().rss for p in (process, *process.children(True))) / 2**20
+
+
+def peak_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -115,7 +115,8 @@ def test_vasopressors_from_the_fhir_demo_equal_those_from_the_tables(open_data, 
     described = sepsis_by_encounter(encounter_classes=["ACUTE"])
     for name, items in PRESSORS.items():
         described["treatments"]["vasopressor"]["agents"][name]["codes"] = items
-    task = Task.model_validate(described)
+    # The tables' times have no offset, and one stay crosses a change of the clocks.
+    task = Task.model_validate(described | {"timezone": "America/New_York"})
     import_fhir(export, tmp_path / "fhir", task)
     (tables := tmp_path / "tables").mkdir()
     duckdb.execute(f"""

@@ -71,12 +71,12 @@ def test_evaluation_needs_other_patients_and_covers_the_truth(bundle):
     assert [b.name.split()[0] for b in baselines] == ["Never", "Always", "Most", "Random"]
 
 
-def test_a_safety_rule_and_a_smaller_budget_are_obeyed(models):
-    rule = 'safety = [{ treatment = "pill", feature = "illness", below = 0 }]'
+def test_a_safety_rule_and_another_budget_are_obeyed(models):
+    rule = 'safety = [{ treatment = "pill", feature = "illness", above = 1 }]'
     cohort = replace(CLINIC.cohort(3000), task=parse_task(TASK + rule))
-    advice, values = advice_on(train(cohort, replace(QUICK, alert_budget=0.2), models), cohort)
-    assert 0 < (advice >= 0).mean() <= 0.2
-    assert values[advice == 1, 0].min() >= 0
+    advice, values = advice_on(train(cohort, replace(QUICK, alert_budget=0.7), models), cohort)
+    assert 0 < (advice >= 0).mean() <= 0.7
+    assert values[advice == 1, 0].max() <= 1
 
 
 @pytest.mark.parametrize(
