@@ -35,7 +35,7 @@ def logged_of(*stays, text=TASK):
 
 
 class Clinic:
-    """Three decisions. The sicker get the pill more often; it helps one kind and harms the other."""
+    """Three decisions. The sicker get the pill more often; it helps one kind, harms the other."""
 
     def __init__(self, effect):
         self.effect = effect

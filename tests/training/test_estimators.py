@@ -104,7 +104,7 @@ def test_a_full_trace_is_the_product_of_the_earlier_ratios_and_none_is_the_occup
 
 
 def test_occupancy_is_how_much_more_often_the_policy_reaches_a_state():
-    """The first action picks the second state. Always taking 1 doubles one and empties the other."""
+    """The first action picks the second state, so always taking 1 doubles one of them."""
     logged = logged_of(*[([0, 0], False), ([1, 0], False)] * 20_000)
     state = np.tile([0, 1, 0, 2], 20_000)
     basis = np.c_[np.ones(len(state)), state == 1, state == 2].astype("f4")

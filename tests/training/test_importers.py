@@ -154,7 +154,8 @@ def test_meds_gives_the_tables_stays_outcomes_and_doses(meds, open_data, tmp_pat
     expected = duckdb.sql(f"""
         SELECT hospital_expire_flag, stay_id IN (
             SELECT stay_id FROM '{tables}/icu/inputevents.csv.gz' WHERE itemid = 221906)
-        FROM '{tables}/icu/icustays.csv.gz' stays JOIN '{tables}/hosp/admissions.csv.gz' USING (hadm_id)
+        FROM '{tables}/icu/icustays.csv.gz' stays
+        JOIN '{tables}/hosp/admissions.csv.gz' USING (hadm_id)
         ORDER BY stays.subject_id, intime""").fetchall()
     treated = np.logical_or.reduceat(cohort.windows.doses[:, 0] > 0, cohort.windows.starts)
     assert np.c_[cohort.adverse, treated].tolist() == [list(row) for row in expected]
