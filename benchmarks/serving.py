@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 
 from benchmarks import common
 from benchmarks.workload import AUTH, REGISTRY, ROUTE, Stays, gru_model, written, wrk
@@ -54,14 +54,15 @@ def peer(command: list[object], ready: str, folder: Path, **settings: object) ->
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(
-            list(map(str, command)), env=env, cwd=folder, stdout=log, stderr=log, process_group=0
+            list(map(str, command)), env=env, cwd=folder, stdout=log, stderr=log
         ) as process,
     ):
         try:
             until(answers, 120)
             yield process.pid
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                each.kill()
 
 
 @contextmanager

@@ -10,9 +10,12 @@ import typer
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from titra.bundle import Bundle
     from titra.ledger import Ledger
+    from titra.registry import Registry
 
 DEFAULT_REGISTRY = Path("models/registry")
+SIMULATED = "The data is simulated: this says nothing about real patients."
 
 TaskArgument = Annotated[str, typer.Argument(help="sepsis, diuretics, or the path of a task file.")]
 DataArgument = Annotated[Path, typer.Argument(help="A folder with windows, or stays and events.")]
@@ -23,6 +26,9 @@ PresetOption = Annotated[Literal["quick", "default", "paper"], typer.Option(help
 ClusterOption = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", envvar="TITRA_CLUSTER", help="Run on this Dask scheduler."),
+]
+BudgetOption = Annotated[
+    float, typer.Option(min=0.01, max=1, help="The largest share of decisions that may alert.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
@@ -45,6 +51,13 @@ def print_table(out: "Console", header: list[str], rows: list[list[str]]) -> Non
     for row in rows:
         table.add_row(*row)
     out.print(table)
+
+
+def standing(registry: "Registry", bundle: "Bundle") -> str:
+    """What became of a new version, as the end of a sentence."""
+    if registry.pointer(bundle.name).live == bundle.version:
+        return "is live"
+    return f"waits for `titra models promote {bundle.name}@{bundle.version}`"
 
 
 def print_ledger(out: "Console", ledger: "Ledger") -> None:

@@ -41,5 +41,5 @@ def ablation(
     common.print_table(console, list(report.SUMMARY_HEADER), report.summary_rows(study))
     console.print(report.finding(study))
     if study.simulated:
-        console.print("The data is simulated: this says nothing about real patients.")
+        console.print(common.SIMULATED)
     console.print(f"Results: {out / report.RESULTS}\nReport: {out / report.REPORT}", soft_wrap=True)

@@ -14,9 +14,7 @@ def step_size(
     out: Annotated[Path, typer.Option(help="A folder for the results. A rerun resumes from it.")],
     preset: common.PresetOption = "default",
     steps: Annotated[str, typer.Option(help="The steps to compare.")] = "1h,2h,4h,8h",
-    alert_budget: Annotated[
-        float, typer.Option(min=0.01, max=1, help="The largest share of decisions that may alert.")
-    ] = 0.4,
+    alert_budget: common.BudgetOption = 0.4,
     ess_floor: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="The ESS cutoff, as a share of the validation stays."),
@@ -50,12 +48,10 @@ def step_size(
     common.print_table(console, *report.summary(study))
     console.print(study.recommendation.finding)
     if study.simulated:
-        console.print("The data is simulated: this says nothing about real patients.")
+        console.print(common.SIMULATED)
     console.print(f"Results: {paths[0]}\nReport: {paths[1]}", soft_wrap=True)
     for name in register or []:
         bundle = registering.register(study, name, models)
-        model = f"{bundle.name}@{bundle.version}"
-        live = models.pointer(bundle.name).live == bundle.version
-        status = "it is live" if live else f"it waits for `titra models promote {model}`"
-        console.print(f"Registered {name} as {model}; {status}.", soft_wrap=True)
+        model, status = f"{bundle.name}@{bundle.version}", common.standing(models, bundle)
+        console.print(f"Registered {name} as {model}, which {status}.", soft_wrap=True)
         console.print(bundle.manifest.evidence.sentence())

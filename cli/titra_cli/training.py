@@ -34,9 +34,7 @@ def train(
     encoder: Annotated[
         Literal["feedforward", "gru"], typer.Option(help="The tabular method's encoder.")
     ] = "feedforward",
-    alert_budget: Annotated[
-        float, typer.Option(min=0.01, max=1, help="The largest share of decisions that may alert.")
-    ] = 0.4,
+    alert_budget: common.BudgetOption = 0.4,
     ess_floor: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="For paper and bcq: the least ESS, as a share of stays."),
@@ -97,8 +95,7 @@ def train_and_tell(
         progress("Reading the data", 1, 1)
         bundle = pipeline.train(cohort, options, registry, progress)
     common.print_ledger(out, cohort.ledger)
-    model, live = f"{bundle.name}@{bundle.version}", registry.pointer(bundle.name).live
-    status = "is live" if live == bundle.version else f"waits for `titra models promote {model}`"
+    model, status = f"{bundle.name}@{bundle.version}", common.standing(registry, bundle)
     out.print(f"{model} has {len(bundle.policy.table):,} states and {status}.")
     out.print(bundle.manifest.evidence.sentence())
     _print_evidence(out, bundle.manifest.evidence, cohort.simulated, headline=False)
@@ -118,7 +115,7 @@ def _print_evidence(
         f"The policy has advice at {evidence.alert_share:.0%} of decisions."
     )
     if simulated:
-        out.print("The data is simulated: this says nothing about real patients.")
+        out.print(common.SIMULATED)
 
 
 def _as_json(bundle: "Bundle", evidence: "Evidence", simulated: bool) -> str:

@@ -50,8 +50,12 @@ class Encoder:
             return {name: np.concatenate([b[name] for b in blocks]) for name in self._names}
         return dict(zip(self._names, self._session.run(None, {"x": x}), strict=True))
 
-    def run_stays(self, x: Floats, lengths: Ints) -> dict[str, Floats]:
-        """A recurrent encoder's outputs for each row of whole stays laid end to end."""
+    def run_stays(self, x: Floats, lengths: Ints, wanted: Ints) -> dict[str, Floats]:
+        """A recurrent encoder's outputs for the `wanted` rows of whole stays laid end to end."""
+        if len(x) <= _PADDED_ROWS and len(x) == len(lengths) * (length := lengths.max()):
+            stay, time = np.divmod(wanted, length)
+            found = self.run(x.reshape(len(lengths), length, -1).swapaxes(0, 1).copy())
+            return {name: result[time, stay] for name, result in found.items()}
         starts, outputs = starts_of(lengths), dict[str, Floats]()
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):
@@ -65,4 +69,4 @@ class Encoder:
                 if name not in outputs:
                     outputs[name] = np.empty((len(x), result.shape[2]), np.float32)
                 outputs[name][rows] = result[cells]
-        return outputs
+        return {name: output[wanted] for name, output in outputs.items()}

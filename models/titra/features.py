@@ -30,6 +30,9 @@ class Chart:
     """The level of each treatment in the window itself; NONE if unknown."""
     position: Ints
 
+    def take(self, rows: Ints | slice) -> "Chart":
+        return Chart(self.values[rows], self.age[rows], self.levels[rows], self.position[rows])
+
 
 class Charting:
     """Carries values forward for as long as the task's hold times allow."""
@@ -42,14 +45,15 @@ class Charting:
         self._dynamic = np.array([not f.static for f in columns])
         self._columns = np.arange(len(columns))
 
-    def __call__(self, windows: Windows, rows: Ints) -> Chart:
+    def __call__(self, windows: Windows, rows: Ints | slice = slice(None)) -> Chart:
         numbers = np.arange(len(windows), dtype=np.int32)[:, None]
         measured = np.where(np.isnan(windows.values), np.int32(NONE), numbers)
         source = np.maximum.accumulate(measured, axis=0)[rows]
         position, since = windows.position[rows], numbers[rows] - source
         age = since * self._dynamic
         held = (since <= position[:, None]) & (age <= self._holds)
-        values = np.where(held, windows.values[source, self._columns], np.nan)
+        values = windows.values.take(source * np.intp(len(self._columns)) + self._columns)
+        values[~held] = np.nan
         return Chart(values, age, self.actions.levels_of(windows.doses[rows]), position)
 
 

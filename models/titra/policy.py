@@ -60,14 +60,14 @@ class Policy:
 
     def read(self, windows: Windows, rows: Ints) -> Reading:
         windows, featuriser = self.plausible.screen(windows), self.featuriser
-        chart = featuriser.chart(windows, rows)
+        chart = featuriser.chart(windows, slice(None) if self.encoder.recurrent else rows)
         scaled = featuriser.scaled(chart.values)
+        x = featuriser.matrix(chart, scaled)
         if self.encoder.recurrent:
-            history = featuriser.matrix(featuriser.chart(windows, np.arange(len(windows))))
-            outputs = self.encoder.run_stays(history, windows.lengths)
-            outputs = {name: output[rows] for name, output in outputs.items()}
+            outputs = self.encoder.run_stays(x, windows.lengths, rows)
+            chart, scaled = chart.take(rows), scaled[rows]
         else:
-            outputs = self.encoder.run(featuriser.matrix(chart, scaled))
+            outputs = self.encoder.run(x)
         eligible = chart.position >= windows.first_eligible[windows.stay[rows]]
         return Reading(chart, scaled, outputs, self.table.assign(outputs["embedding"]), eligible)
 

@@ -87,7 +87,9 @@ def test_the_exported_gru_agrees_with_torch(lengths):
     logged = Logged.of(Clinic(0).cohort(50))
     data = Sequences.of(Inputs.fit(logged).featuriser, logged.windows)
     network, x = Network(data, 8, seed=0), data.x[: sum(lengths)]
-    exported = network.weights().encoder.run_stays(x, np.array(lengths))["embedding"]
+    exported = network.weights().encoder.run_stays(x, np.array(lengths), np.arange(len(x)))[
+        "embedding"
+    ]
     with torch.no_grad():
         stays = torch.tensor(x).split(lengths)
         expected = torch.cat([network.gru(network.entry(stay))[0] for stay in stays])

@@ -24,8 +24,5 @@ class Inputs:
         chart = featuriser.chart(logged.windows, logged.rows)
         scaled = featuriser.scaled(chart.values)
         some = slice(None, None, len(scaled) // FIT_ROWS + 1)
-        sample = Chart(
-            chart.values[some], chart.age[some], chart.levels[some], chart.position[some]
-        )
-        familiarity = Familiarity.fit(sample, scaled[some])
+        familiarity = Familiarity.fit(chart.take(some), scaled[some])
         return cls(featuriser, familiarity, chart, scaled, featuriser.matrix(chart, scaled))

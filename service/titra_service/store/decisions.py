@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from functools import cache
+from itertools import chain
 
 import sqlalchemy as sa
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from titra_service.problems import Refusal
 from titra_service.store.tables import decisions
@@ -46,8 +47,7 @@ class Record(Struct, gc=False):
 
 FIELDS = Record.__struct_fields__
 RECORDS = sa.select(*(decisions.c[name] for name in FIELDS))
-_INTO = f"decisions ({', '.join(FIELDS)})"
-_INSERT = f"INSERT INTO {_INTO} VALUES ({', '.join('?' * len(FIELDS))})"
+_ROWS_AT_ONCE = 32
 
 
 def store(connection: sa.Connection, records: Sequence[Record]) -> list[Record | Refusal]:
@@ -68,15 +68,22 @@ def store(connection: sa.Connection, records: Sequence[Record]) -> list[Record |
 
 
 def _insert(connection: sa.Connection, records: list[Record]) -> None:
-    """Each driver's bulk path: several times as fast as binding a dict per row."""
-    rows: list[tuple[Any, ...]] = list(map(astuple, records))
-    if connection.dialect.name == "sqlite":
-        stamps = {time: f"{time:%Y-%m-%d %H:%M:%S.%f}" for time in {row[1] for row in rows}}
-        connection.exec_driver_sql(_INSERT, [(row[0], stamps[row[1]], *row[2:]) for row in rows])
-    else:
-        connection.execute(
-            decisions.insert(), [dict(zip(FIELDS, row, strict=True)) for row in rows]
-        )
+    """SQLite's driver gives up the GIL for every statement, so each holds many rows."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(decisions.insert(), list(map(asdict, records)))
+        return
+    stamps = {time: f"{time:%Y-%m-%d %H:%M:%S.%f}" for time in {r.time for r in records}}
+    for start in range(0, len(records), _ROWS_AT_ONCE):
+        some = records[start : start + _ROWS_AT_ONCE]
+        cells = list(chain.from_iterable(map(astuple, some)))
+        cells[FIELDS.index("time") :: len(FIELDS)] = [stamps[record.time] for record in some]
+        connection.exec_driver_sql(_statement(len(some)), tuple(cells))
+
+
+@cache
+def _statement(rows: int) -> str:
+    row = f"({', '.join('?' * len(FIELDS))})"
+    return f"INSERT INTO decisions ({', '.join(FIELDS)}) VALUES {', '.join([row] * rows)}"
 
 
 def _by_key(connection: sa.Connection, records: Sequence[Record]) -> dict[tuple[str, str], Record]:

@@ -36,7 +36,7 @@ def history_matrix(featuriser: Featuriser, logged: Logged) -> Floats:
     Clinicians act on trends and on earlier doses, so these can confound as much as current values.
     """
     windows = logged.windows
-    x = featuriser.matrix(featuriser.chart(windows, np.arange(len(windows))))
+    x = featuriser.matrix(featuriser.chart(windows))
     past = x.copy()
     for rows in by_step(windows.lengths, windows.starts):
         past[rows] = MEMORY * past[rows - 1] + (1 - MEMORY) * x[rows - 1]

@@ -39,7 +39,7 @@ class Sequences:
 
     @classmethod
     def of(cls, featuriser: Featuriser, windows: Windows) -> "Sequences":
-        chart = featuriser.chart(windows, np.arange(len(windows)))
+        chart = featuriser.chart(windows)
         scaled = featuriser.scaled(chart.values).clip(-CLIP, CLIP).astype(np.float32)
         shape = featuriser.chart.actions.shape
         levels = np.hstack([chart.levels[:, [t]] == np.arange(n) for t, n in enumerate(shape)])

@@ -50,8 +50,8 @@ class Recurrent:
     def embed(self, featuriser: Featuriser, logged: Logged) -> Floats:
         """The served embedding at each decision."""
         windows = logged.windows
-        x = featuriser.matrix(featuriser.chart(windows, np.arange(len(windows))))
-        return self.encoder.run_stays(x, windows.lengths)["embedding"][logged.rows]
+        x = featuriser.matrix(featuriser.chart(windows))
+        return self.encoder.run_stays(x, windows.lengths, logged.rows)["embedding"]
 
     def add_to(self, graph: Graph) -> str:
         width, parts = len(self.centre), (self.from_input, self.from_state)

@@ -25,6 +25,7 @@ def write(study: Study, folder: Path) -> Path:
 def _row(study: Study, cell: Cell) -> dict[str, object]:
     chosen, found, truth = cell.selection, cell.estimates, cell.truth
     step = study.steps[chosen.policy_step]
+    as_reward = step.data.logged.as_reward
     row = {
         "behavior_model": chosen.mask,
         "policy_step": chosen.policy_step,
@@ -42,8 +43,7 @@ def _row(study: Study, cell: Cell) -> dict[str, object]:
         "verdict": cell.served.evidence.verdict,
         "true_gain": truth and truth.gain,
         "true_gain_se": truth and truth.standard_error,
-        "true_value": truth
-        and step.data.logged.as_reward(np.array(truth.clinicians + truth.gain) / 100),
+        "true_value": truth and as_reward(np.array(truth.clinicians + truth.gain) / 100),
         "policy": chosen.name,
         "threshold": step.fitted.candidates[chosen.candidate].head.networks.threshold,
         "ess_cutoff": chosen.cutoff,
