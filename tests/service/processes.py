@@ -49,7 +49,7 @@ def running(registry, log=subprocess.DEVNULL, port=0, **settings):
 
 
 class Load:
-    """Callers that ask without pause, each time about a new stay whose id is the key for retries."""
+    """Callers that ask without pause, each time about a new stay whose id is the retry key."""
 
     def __init__(self):
         self.answered, self.unanswered, self._numbers = {}, {}, count()
