@@ -49,7 +49,7 @@ def rows(quick: bool) -> Iterator[list[str]]:
     yield ["`titra serve`, until ready", f"{seconds:.2f}", f"{size:.0f}"]
     yield row("`titra demo`, without serving", common.measure(common.titra("demo", "--no-serve")))
     yield from map(scoring, [10**5] if quick else [10**5, 10**6, 10**7])
-    yield from map(training, [1838] if quick else [1838, 18_377, 183_770])
+    yield from map(training, [1838] if quick else [1838, 18_377])
 
 
 def main() -> None:

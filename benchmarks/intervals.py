@@ -73,7 +73,7 @@ def main() -> None:
     header = ["World", "Cohorts", "Supported", "Interval covers"]
     table(header, (nulls(f"{name}-null", few or 40) for name in ("ward", "diuretics", "sepsis")))
     header += ["Mean true gain", "Mean estimate"]
-    table(header, (simulated(world, few or 10) for world in ("sepsis", "diuretics")))
+    table(header, (simulated(world, few or 6) for world in ("sepsis", "diuretics")))
 
 
 if __name__ == "__main__":

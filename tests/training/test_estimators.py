@@ -123,6 +123,12 @@ def test_double_rl_is_right_if_either_of_its_models_is(propensity, advantage):
     assert held.score(np.ones(20, int)).gain.mean() == approx(0.2)
 
 
+def test_recent_advantages_fade_and_stop_at_the_stays_end():
+    logged = logged_of(([1, 0, np.nan, 1], False), ([1], False))
+    held = HeldOut(logged, np.zeros((5, 1)), None, np.tile([-0.1, 0.4], (5, 1)))
+    assert held.lately == approx([0, 0.4, 0.1, 0.05, 0])
+
+
 def test_an_interval_counts_a_patient_once():
     alone = mean_interval(np.array([0.0, 2]), np.array([0, 1]))
     assert alone == mean_interval(np.array([0.0, 0, 2, 2]), np.array([0, 0, 1, 1]))

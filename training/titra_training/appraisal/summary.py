@@ -37,13 +37,6 @@ def mean_interval(values: Floats, patients: Ints, widening: float = 1.0) -> Inte
     return Interval(estimate=mean, low=mean - half, high=mean + half)
 
 
-def stay_gains(arm: Arm, patients: Ints) -> Floats:
-    """Each stay's gain. The delayed part is noisy, so it counts as far as it is clearly not 0."""
-    delayed = mean_interval(arm.delayed, patients)
-    chance = (delayed.high - delayed.estimate) ** 2 / (delayed.estimate**2 + 1e-30)
-    return arm.gain + max(0, 1 - chance) * arm.delayed
-
-
 def e_value(risk: float, reduction: float) -> float:
     """VanderWeele and Ding's E-value for a fall in `risk` by `reduction`; 1 if it does not fall."""
     ratio = risk / max(risk - reduction, risk / 100) if reduction > 0 else 1.0
@@ -81,8 +74,7 @@ class Summary:
         return Arm.join([pick(trial) for trial in self.trials])
 
     def _gain(self, arm: Arm, stays: Bools | slice = slice(None)) -> Interval:
-        patients = self.logged.cohort.patients
-        return mean_interval(stay_gains(arm, patients)[stays], patients[stays], self.widening)
+        return mean_interval(arm.gain[stays], self.logged.cohort.patients[stays], self.widening)
 
     def _alert_share(self, arm: Arm, stays: Bools | slice = slice(None)) -> float:
         return float(arm.alerts[stays].sum() / self.logged.lengths[stays].sum())

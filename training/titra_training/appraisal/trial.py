@@ -21,8 +21,6 @@ class Arm:
 
     gain: Floats
     """In percentage points."""
-    delayed: Floats
-    """A further gain, which the chart shows only some windows after the advice."""
     alerts: Floats
     rare: Floats
     """Alerts for an action that clinicians almost never take."""
@@ -35,7 +33,7 @@ class Arm:
         scores, total = held.score(advice), held.logged.per_stay
         weight = scores.weight * scores.ratio
         rare = held.propensity(advice) < RARE
-        parts = (100 * scores.gain, 100 * scores.delayed, advice != NONE, rare, weight, weight**2)
+        parts = (100 * scores.gain, advice != NONE, rare, weight, weight**2)
         return cls(*(total(part) for part in parts))
 
     @classmethod

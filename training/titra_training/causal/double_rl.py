@@ -9,13 +9,12 @@ where w_t says how much more often the policy than the clinicians would meet thi
 exact w is the product of the earlier ratios, which over long stays is too noisy to use. So w
 keeps the share `trace` of that product's departure from its expectation given the present.
 
-A short trace misses what a treatment does that the chart shows only some windows later. To first
-order, that delayed part is
-
-    sum_t  w_t * (rho_t - 1) * sum_{k >= 1} (DELAY_TRACE ** k - trace ** k) * d_{t + k}
+"The present" includes how well the latest actions were chosen, by A. What they seemed to gain may
+later grow, if the chart is slow to show it, or vanish, if V only imagined it. Both then count.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -23,7 +22,7 @@ from scipy import linalg
 from titra.actions import NONE
 from titra.arrays import Floats, Ints
 from titra_training.causal.effects import Expectations
-from titra_training.causal.history import by_step, lambda_returns
+from titra_training.causal.history import MEMORY, by_step
 from titra_training.causal.models import Models
 from titra_training.causal.view import View
 from titra_training.estimators import ratios
@@ -33,7 +32,6 @@ from titra_training.verdict import RARE
 TRACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
 VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
-DELAY_TRACE = 0.8
 RIDGE = 100.0
 
 
@@ -42,7 +40,6 @@ class Scores:
     """Per decision. Summed over a stay, `gain` estimates the change in its chance of a good end."""
 
     gain: Floats
-    delayed: Floats
     weight: Floats
     ratio: Floats
 
@@ -64,21 +61,26 @@ class HeldOut:
     def score(self, advice: Ints) -> Scores:
         logged, value = self.logged, self.expected.value
         ratio, edge, occupancy = self.ratio(advice), self._edge(advice), self.occupancy(advice)
-        trace = longest_trace(logged, occupancy, ratio)
-        weight = traced_weights(logged, occupancy, ratio, trace)
+        weight = traced_weights(logged, occupancy, ratio, longest_trace(logged, occupancy, ratio))
         change = logged.upcoming(value, logged.good) - value
-        near, far = (lambda_returns(logged, value, t) for t in (trace, max(trace, DELAY_TRACE)))
-        gain = weight * (edge + ratio * (change - edge)) - change
-        return Scores(gain, occupancy * (ratio - 1) * (far - near), weight, ratio)
+        return Scores(weight * (edge + ratio * (change - edge)) - change, weight, ratio)
 
     def occupancy(self, advice: Ints) -> Floats:
         """The expectation of w_t. It balances whatever the value or the gain ahead depends on."""
-        summaries = np.c_[
-            self.expected.value, self.expected.spread, self._edge(advice), advice != NONE
-        ]
+        value, spread = self.expected.value, self.expected.spread
+        summaries = np.c_[value, spread, self.lately, self._edge(advice), advice != NONE]
         summaries = (summaries - summaries.mean(0)) / (summaries.std(0) + 1e-9)
         basis = np.concatenate([np.ones((len(advice), 1)), self.x, summaries], 1, dtype=np.float32)
         return occupancy_ratios(self.logged, basis, self.ratio(advice))
+
+    @cached_property
+    def lately(self) -> Floats:
+        """The advantages of the stay's earlier actions, the older ones fading."""
+        taken = self._edge(self.logged.action)
+        total = np.zeros(len(taken))
+        for rows in by_step(self.logged.lengths, self.logged.starts):
+            total[rows] = MEMORY * total[rows - 1] + taken[rows - 1]
+        return total
 
     def propensity(self, advice: Ints) -> Floats:
         """The clinicians' probability of the advice; 1 where there is none."""

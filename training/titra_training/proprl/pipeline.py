@@ -95,18 +95,22 @@ def _findings(
 
 
 def _evidence(policy: Policy, trial: Trial, paper: PaperFindings, progress: Progress) -> Evidence:
-    """The verdict rests on WIS, as in the paper. Baselines and subgroups come from `appraise`."""
+    """The gain is by WIS, as in the paper. Its intervals are too often wrong to settle a verdict
+    alone, so `appraise`, which also gives the baselines and subgroups, has to agree."""
     test, gain, rare_share = trial.test.logged, paper.estimates[0].gain, 0.0
     effective, details = ess(trial.weights, test.cohort.patients), dict[str, Any]()
+    faults = reach_faults(trial.weights)
     if test.n_patients >= SMALLEST_COUNT:
         appraised = appraise(policy, test, trial.seed, progress)
         rare_share = Findings.of(appraised).overlap.rare_share
         details = appraised.details | {"wis": gain.model_dump(), "wis_patients": effective}
         own = Estimate(name="Doubly robust, as in the default preset", gain=appraised.gain)
         paper = paper.model_copy(update={"estimates": [*paper.estimates, own]})
+        if appraised.gain.low <= 0 < gain.low:
+            faults.append("The doubly robust estimate does not confirm it: its interval reaches 0.")
     details[TOPIC] = paper.model_dump()
     evidence = weigh(gain, METHOD, test, effective, trial.test.alert_share, details, rare_share)
-    if faults := reach_faults(trial.weights):
+    if faults:
         reasons = [*evidence.reasons, *faults]
         return evidence.model_copy(update={"verdict": "unsupported", "reasons": reasons})
     return evidence

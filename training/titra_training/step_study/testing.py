@@ -8,8 +8,8 @@ from titra.actions import NONE
 from titra.arrays import Ints
 from titra.policy import Policy
 from titra_training.appraisal import METHOD, held_out_folds
-from titra_training.appraisal.summary import stay_gains, summarise
-from titra_training.appraisal.trial import Arm, run_trial
+from titra_training.appraisal.summary import summarise
+from titra_training.appraisal.trial import run_trial
 from titra_training.bcq.evaluation import Estimates, Evaluator
 from titra_training.checkpoints import Checkpoints
 from titra_training.logged import Logged
@@ -74,7 +74,7 @@ def _as_served(seed: int, job: tuple[dict[int, Policy], Logged]) -> dict[int, As
 
     def judged(policy: Policy) -> AsServed:
         trials = [run_trial(policy, held, stays, test.habit, seed) for stays, held in folds]
-        gains = stay_gains(Arm.join([trial.served for trial in trials]), tested.cohort.patients)
+        gains = np.concatenate([trial.served.gain for trial in trials])
         advice = np.concatenate([trial.advice for trial in trials])
         given = np.where(advice == NONE, tested.action, advice)[tested.known]
         evidence = summarise(test, trials, METHOD, 1.0, seed)
