@@ -1,5 +1,7 @@
 # Every target sets up what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+# The tests start Titra many times.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 

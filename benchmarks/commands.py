@@ -1,5 +1,6 @@
 """The commands: start-up, `score` and `train`, with time and peak memory."""
 
+import compileall
 import time
 from collections.abc import Iterator
 from statistics import median
@@ -43,6 +44,8 @@ def training(stays: int) -> list[str]:
 
 def rows(quick: bool) -> Iterator[list[str]]:
     gru_model()
+    for folder in ("models", "training", "service", "cli"):  # as an installed wheel has them
+        compileall.compile_dir(common.ROOT / folder, quiet=1)
     helps = sorted((common.measure(common.titra("--help")) for _ in range(7)), key=lambda u: u.wall)
     yield row("`titra --help`", helps[3])
     seconds, size = map(median, zip(*(ready() for _ in range(7)), strict=True))

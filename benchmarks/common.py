@@ -97,6 +97,21 @@ def served(registry: Path, **settings: object) -> Iterator[tuple[str, subprocess
             process.terminate()
 
 
+@contextmanager
+def awake() -> Iterator[None]:
+    """Fill idle time at the lowest priority. A virtual core that has slept wakes slowly, and by
+    an amount that swamps the differences between servers."""
+    spin = ["chrt", "--idle", "0", "sh", "-c", "while :; do :; done"]
+    cores = os.sched_getaffinity(0)
+    spinners = [subprocess.Popen(["taskset", "--cpu-list", str(core), *spin]) for core in cores]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
 def resident_mb(pid: int) -> float:
     """Of a process and its children."""
     process = psutil.Process(pid)

@@ -40,6 +40,7 @@ def replicas(bodies: Path, postgres: Postgres, count: int, seconds: int) -> list
     return [count, f"{total / seconds:,.0f}", f"{sum(rate.errors for rate in rates):.0f}", *costs]
 
 
+@common.awake()
 def main() -> None:
     quick = common.is_quick(__doc__)
     bodies = written(common.scratch("endurance") / "bodies", Stays(gru_model(), 500).requests)

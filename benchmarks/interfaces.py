@@ -78,6 +78,7 @@ def timed(case: Case, seconds: float) -> list[str]:
         return [name, *cells, f"{common.peak_mb(process.pid):.0f}"]
 
 
+@common.awake()
 def main() -> None:
     seconds = 0 if common.is_quick(__doc__) else 1
     header = ["Interface", "Small, ms", "Usual, ms", "Ten times, ms", "Peak MB"]

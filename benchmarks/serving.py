@@ -123,6 +123,7 @@ def turn(server: Server, stays: int, seconds: int) -> list[float]:
     return [busy.per_second, alone.p50, busy.p99, during.result().p99, speed, errors]
 
 
+@common.awake()
 def main() -> None:
     rounds, seconds = (1, 2) if common.is_quick(__doc__) else (5, 3)
     few, many = (Stays(gru_model(), count) for count in (500, 10_000))

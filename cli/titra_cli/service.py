@@ -1,5 +1,6 @@
 """Running the service, and looking after its keys and its audit store."""
 
+import gc
 import getpass
 import sys
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ def serve(
     port: Annotated[int, typer.Option(envvar="TITRA_PORT", min=0, max=65535)] = 8000,
 ) -> None:
     """Serve the registry's models over HTTP. Other settings come from TITRA_* variables."""
+    gc.disable()  # start-up makes little garbage, and `serve` turns collection on again
     from titra_service import serving
     from titra_service.settings import read_settings
 

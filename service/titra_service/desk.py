@@ -1,8 +1,8 @@
 """Scores and records. No answer leaves before its record is committed.
 
-One thread takes whatever single questions are waiting, scores them together and commits them as a
-group, with no timer. Batches come in short slices, which take turns on that thread while single
-questions are arriving and use more threads while none are.
+Whatever single questions are waiting are scored together, and one thread commits them as a group,
+with no timer. Batches come in short slices, which take turns on that thread while single questions
+are arriving and use more threads while none are.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy.exc import IntegrityError
@@ -29,6 +30,8 @@ _Waiting = tuple[Served, Question, "asyncio.Future[Outcome]"]
 BULK_THREADS = 2
 QUIET_SECONDS = 0.25
 GROUP = 256
+FEW_WINDOWS = 1000
+"""Up to this many are scored on the event loop: a thread would lose more time over the GIL."""
 
 log = logging.getLogger("titra")
 
@@ -70,11 +73,13 @@ class Desk:
             async with self._turns:
                 return await loop.run_in_executor(self._thread, work, *arguments)
 
-    def settle(self, model: Served, questions: Sequence[Question]) -> list[Outcome]:
-        """Score and commit. A question that fails takes no other with it; only an unavailable
-        store fails them all."""
+    def settle(
+        self, model: Served, questions: Sequence[Question], records: list[Record] | None = None
+    ) -> list[Outcome]:
+        """Score, unless the `records` are given, and commit. A question that fails takes no other
+        with it; only an unavailable store fails them all."""
         try:
-            records = answer(model, questions)
+            records = records or answer(model, questions)
             outcomes = self._commit(records)
         except Unavailable:
             raise
@@ -101,27 +106,29 @@ class Desk:
                 return store(connection, records)
 
     async def _drain(self) -> None:
-        loop = asyncio.get_running_loop()
         try:
             while self._waiting:
                 group, self._waiting = self._waiting[:GROUP], self._waiting[GROUP:]
                 self._last_single = time.monotonic()
-                for future, outcome in await loop.run_in_executor(self._thread, self._round, group):
-                    if not future.cancelled():
-                        future.set_result(outcome)
+                by_model: dict[Served, list[_Waiting]] = {}
+                for waiting in group:
+                    by_model.setdefault(waiting[0], []).append(waiting)
+                for model, asked in by_model.items():
+                    _, questions, futures = zip(*asked, strict=True)
+                    outcomes = await self._round(model, questions)
+                    for future, outcome in zip(futures, outcomes, strict=True):
+                        if not future.cancelled():
+                            future.set_result(outcome)
         finally:
             self._draining = None
 
-    def _round(self, group: list[_Waiting]) -> list[tuple["asyncio.Future[Outcome]", Outcome]]:
-        by_model: dict[Served, list[_Waiting]] = {}
-        for waiting in group:
-            by_model.setdefault(waiting[0], []).append(waiting)
-        settled: list[tuple[asyncio.Future[Outcome], Outcome]] = []
-        for model, asked in by_model.items():
-            _, questions, futures = zip(*asked, strict=True)
-            try:
-                outcomes = self.settle(model, questions)
-            except Unavailable as error:
-                outcomes = [Unavailable(error.cause) for _ in questions]
-            settled += zip(futures, outcomes, strict=True)
-        return settled
+    async def _round(self, model: Served, questions: Sequence[Question]) -> list[Outcome]:
+        records = None
+        if sum(question.stay.windows for question in questions) <= FEW_WINDOWS:
+            with suppress(Exception):  # `settle` meets it again, and finds the question at fault
+                records = answer(model, questions)
+        loop = asyncio.get_running_loop()
+        try:
+            return await loop.run_in_executor(self._thread, self.settle, model, questions, records)
+        except Unavailable as error:
+            return [Unavailable(error.cause) for _ in questions]

@@ -58,6 +58,7 @@ def serve(
         config = _config(app, settings)
         listening = _listening(app.state.service, host, listener.getsockname()[1])
         gc.freeze()
+        gc.enable()
         # The thread that commits gives up the GIL often, and must not wait long to get it back.
         sys.setswitchinterval(0.001)
         server = _Server(config, lambda: on_ready(listening))
