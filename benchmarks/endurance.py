@@ -40,12 +40,12 @@ def replicas(bodies: Path, postgres: Postgres, count: int, seconds: int) -> list
     return [count, f"{total / seconds:,.0f}", f"{sum(rate.errors for rate in rates):.0f}", *costs]
 
 
-@common.awake()
 def main() -> None:
     quick = common.is_quick(__doc__)
-    bodies = written(common.scratch("endurance") / "bodies", Stays(gru_model(), 500).requests)
+    folder = common.scratch("endurance")
+    short, bodies = (written(folder / str(n), Stays(gru_model(), 500, n).requests) for n in (1, 12))
     header = ["Requests so far", "Requests/s", "Errors", "MB"]
-    common.table(header, soak(bodies, 30_000 if quick else 10**6))
+    common.table(header, soak(short, 30_000 if quick else 10**6))
     with tempfile.TemporaryDirectory() as folder:
         postgres = Postgres(max(Path("/usr/lib/postgresql").glob("*/bin")), folder)
         try:

@@ -125,7 +125,7 @@ def turn(server: Server, stays: int, seconds: int) -> list[float]:
 
 @common.awake()
 def main() -> None:
-    rounds, seconds = (1, 2) if common.is_quick(__doc__) else (5, 3)
+    rounds, seconds = (1, 2) if common.is_quick(__doc__) else (3, 3)
     few, many = (Stays(gru_model(), count) for count in (500, 10_000))
     starting = {
         "Titra": titra(few, many),

@@ -2,6 +2,7 @@
 
 import gc
 import getpass
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -34,6 +35,7 @@ def serve(
 ) -> None:
     """Serve the registry's models over HTTP. Other settings come from TITRA_* variables."""
     gc.disable()  # start-up makes little garbage, and `serve` turns collection on again
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on a core
     from titra_service import serving
     from titra_service.settings import read_settings
 
