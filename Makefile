@@ -3,7 +3,7 @@ PYTHON ?= python3
 # The tests start Titra many times.
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test lint bench pins
 
@@ -11,7 +11,7 @@ demo: .venv/train.done
 	$(BIN)/titra demo $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check

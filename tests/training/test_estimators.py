@@ -11,7 +11,7 @@ from titra_training.appraisal.summary import e_value, mean_interval
 from titra_training.bcq.fqe import neural_fqe
 from titra_training.bcq.settings import FqeSettings
 from titra_training.bcq.weighting import Weights, evaluate
-from titra_training.causal.double_rl import HeldOut, occupancy_ratios, traced_weights
+from titra_training.causal.double_rl import HeldOut, longest_trace, occupancy_ratios, traced_weights
 from titra_training.causal.effects import Expectations
 from titra_training.causal.history import lambda_returns
 from titra_training.model_estimators import Chain, wdr
@@ -121,6 +121,12 @@ def test_double_rl_is_right_if_either_of_its_models_is(propensity, advantage):
     advantages = np.tile([-advantage, advantage], (20, 1))
     held = HeldOut(logged_of(*stays), np.zeros((20, 1)), expected, advantages)
     assert held.score(np.ones(20, int)).gain.mean() == approx(0.2)
+
+
+def test_a_full_trace_is_not_chosen_because_its_weights_have_died_out():
+    """The first ratio of 0 hides the later ones from the full trace, and from no other."""
+    logged, ratio = logged_of(([0] * 5, False)), np.array([0.0, 9, 9, 9, 9])
+    assert longest_trace(logged, np.ones(5), ratio) == 0
 
 
 def test_recent_advantages_fade_and_stop_at_the_stays_end():

@@ -15,6 +15,7 @@ later grow, if the chart is slow to show it, or vanish, if V only imagined it. B
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 from scipy import linalg
@@ -29,7 +30,7 @@ from titra_training.estimators import ratios
 from titra_training.logged import Logged
 from titra_training.verdict import RARE
 
-TRACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
+TRACES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
 VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
 RIDGE = 100.0
@@ -120,10 +121,14 @@ def traced_weights(logged: Logged, occupancy: Floats, ratio: Floats, trace: floa
 
 
 def longest_trace(logged: Logged, occupancy: Floats, ratio: Floats) -> float:
-    """Chosen from the weights alone, so that the outcomes cannot favour one estimate."""
+    """Chosen from the weights alone, so that the outcomes cannot favour one estimate.
+
+    The search stops at the first trace that costs too much. A longer one can look cheap again,
+    but only because nearly all of its weights have died out.
+    """
 
     def variance(trace: float) -> float:
         return float(np.square(traced_weights(logged, occupancy, ratio, trace) * ratio - 1).sum())
 
     affordable = VARIANCE_PRICE * variance(0)
-    return next((trace for trace in TRACES if variance(trace) <= affordable), 0.0)
+    return max(takewhile(lambda trace: variance(trace) <= affordable, TRACES), default=0.0)
