@@ -36,9 +36,8 @@ def mimic4(source: Source, out: Out, task: TaskOption) -> None:
 @sources.command()
 def meds(source: Source, out: Out, task: TaskOption) -> None:
     """A MEDS 0.4 dataset. The task needs a [meds] section."""
-    from titra_training.importers.meds import import_meds
-
     from titra.taskfile import load_task
+    from titra_training.importers.meds import import_meds
 
     _report(import_meds(source, out, load_task(task)), out, task)
 

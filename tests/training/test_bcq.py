@@ -16,7 +16,7 @@ from titra_training.bcq.sweep import Experience, sweep
 from titra_training.bcq.transitions import Transitions
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
-from titra_training.recurrent.network import Network, Sequences
+from titra_training.recurrent.network import Network, Sequences, device
 
 QUICK = PRESETS["quick"]
 
@@ -41,7 +41,7 @@ def test_aurocs_agree_with_scikit_learn():
 
 def test_written_out_gradients_train_as_autograd_does():
     torch.manual_seed(0)
-    descent, x, y = QUICK.bcq, torch.randn(20, 3), torch.randn(20, 2)
+    descent, (x, y) = QUICK.bcq, torch.randn(20, 5).to(device()).split([3, 2], 1)
     stack = Stack(3, [0, 0], [1, 2], descent)
     plain = [part[1].clone().requires_grad_() for layer in stack.online for part in layer]
     optimiser = torch.optim.AdamW(plain, descent.learning_rate, weight_decay=descent.weight_decay)
