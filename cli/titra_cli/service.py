@@ -36,6 +36,7 @@ def serve(
     """Serve the registry's models over HTTP. Other settings come from TITRA_* variables."""
     gc.disable()  # start-up makes little garbage, and `serve` turns collection on again
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on a core
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its optional CLI
     from titra_service import serving
     from titra_service.settings import read_settings
 

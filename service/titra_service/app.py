@@ -10,6 +10,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from titra.errors import TitraError
 from titra_service import openapi
@@ -32,6 +33,17 @@ DESCRIPTION = (
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
+class _App(FastAPI):
+    """A plain single request skips the router and middleware, which cost more than its scoring."""
+
+    _directly = Gate(scoring.recommend_directly)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        app = self._directly if scoring.is_plain_single(scope) else super().__call__
+        await app(scope, receive, send)
+
+
 def create_app(settings: Settings) -> FastAPI:
     """Open the audit store and load the models. The app's lifespan closes them."""
     app = routed_app()
@@ -41,7 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 def routed_app() -> FastAPI:
     """The routes alone, which is enough for the OpenAPI document."""
-    app = FastAPI(
+    app = _App(
         title="Titra",
         version="1",
         description=DESCRIPTION,

@@ -8,16 +8,13 @@ import time
 from datetime import UTC, datetime
 from http import HTTPMethod
 
-from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from titra.errors import TitraError
 from titra_service.logs import RequestLine, request_lines
 from titra_service.problems import Refusal
-from titra_service.routes.scoring import SINGLE, recommend_directly
 from titra_service.web import refuse
 
-_SINGLE = re.compile(SINGLE.replace("{name}", "([^/]+)"))
 _GIVEN_ID = re.compile(rb"[\w.:-]{1,64}")
 _METHODS = frozenset(HTTPMethod)
 _HEADERS = [(b"x-content-type-options", b"nosniff")]
@@ -45,7 +42,7 @@ class Gate:
             await send(message)
 
         try:
-            await self._route(scope, receive, marked)
+            await self._app(scope, receive, marked)
         except Exception as error:
             if not isinstance(error, TitraError):
                 log.exception("A request failed", extra={"request_id": request_id})
@@ -55,16 +52,6 @@ class Gate:
                 await refuse(error)(scope, receive, marked)
         finally:
             _account(scope, status, time.perf_counter() - begun)
-
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A plain single request skips FastAPI's router, which would cost more than its scoring."""
-        plain = scope["method"] == "POST" and not scope["query_string"]
-        if plain and (single := _SINGLE.fullmatch(scope["path"])):
-            scope["template"] = SINGLE
-            response = await recommend_directly(Request(scope, receive), single[1])
-            await response(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
 
     def _id_of(self, scope: Scope) -> str:
         for name, value in scope["headers"]:

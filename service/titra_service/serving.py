@@ -60,7 +60,7 @@ def serve(
         gc.freeze()
         gc.enable()
         # The thread that commits gives up the GIL often, and must not wait long to get it back.
-        sys.setswitchinterval(0.001)
+        sys.setswitchinterval(0.0002)
         server = _Server(config, lambda: on_ready(listening))
         with _stopping(server):
             server.run([listener])

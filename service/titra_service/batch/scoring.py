@@ -20,9 +20,9 @@ from titra_service.problems import Refusal, problem_of
 from titra_service.settings import Settings
 from titra_service.stays import Stay
 
-BUSY_SLICE, QUIET_SLICE = (0.003, 1_000), (0.02, 6_000)
+BUSY_SLICE, QUIET_SLICE = (0.002, 500), (0.02, 6_000)
 """The seconds of reading and the windows at which a slice ends."""
-_PART = 2_000
+_PART = 500
 _EXPLAINED_WINDOWS = 30
 """What an explanation costs, in windows."""
 

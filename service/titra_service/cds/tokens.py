@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import jwt
 import sqlalchemy as sa
 
 from titra_service.cds.fetching import Budget, FetchError
@@ -79,6 +78,8 @@ class Tokens:
 
     async def issuer_of(self, token: str, paths: Sequence[str]) -> str:
         """The trusted issuer of a token that was made for one of these paths and is used once."""
+        import jwt
+
         try:
             claims = await self._verified(token, [u + path for u in self._urls for path in paths])
             digest = hashlib.sha256(json.dumps([claims["iss"], claims["jti"]]).encode()).hexdigest()
@@ -90,6 +91,8 @@ class Tokens:
         return claims["iss"]
 
     async def _verified(self, token: str, audiences: list[str]) -> dict[str, Any]:
+        import jwt
+
         unverified = jwt.decode_complete(token, options={"verify_signature": False})
         header, keys = unverified["header"], self._issuers.get(unverified["payload"].get("iss"))
         if keys is None:
@@ -114,7 +117,7 @@ class Tokens:
         return claims
 
 
-class _Refused(jwt.InvalidTokenError):
+class _Refused(ValueError):
     """Its message is Titra's own, so it may be logged."""
 
 

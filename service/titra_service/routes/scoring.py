@@ -1,8 +1,10 @@
 """Advice for one stay, or for many."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from starlette.types import Receive, Scope, Send
 
 from titra_service.answers import Question
 from titra_service.batch import formats
@@ -28,6 +30,7 @@ from titra_service.web import (
 )
 
 SINGLE = "/v1/models/{name}/recommend"
+_SINGLE = re.compile(SINGLE.format(name="[^/]+"))
 WINDOWS = {
     "stay_id": "A17",
     "static": {"age": 71},
@@ -92,8 +95,16 @@ async def recommend(
     return Response((await service.desk.ask(model, question)).answer, media_type=JSON)
 
 
-async def recommend_directly(request: Request, name: str) -> Response:
-    return await recommend(request, admit(request, "score"), name)
+def is_plain_single(scope: Scope) -> bool:
+    plain = scope.get("method") == "POST" and not scope["query_string"]
+    return plain and _SINGLE.fullmatch(scope["path"]) is not None
+
+
+async def recommend_directly(scope: Scope, receive: Receive, send: Send) -> None:
+    """`recommend` as an application of its own, for a request that `is_plain_single`."""
+    request, scope["template"] = Request(scope, receive), SINGLE
+    response = await recommend(request, admit(request, "score"), scope["path"].split("/")[3])
+    await response(scope, receive, send)
 
 
 @router.post(
