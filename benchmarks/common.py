@@ -5,10 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -27,10 +26,8 @@ KEY = "benchmark-key"
 @dataclass(frozen=True)
 class Usage:
     wall: float
-    cpu: float
-    """Seconds, with those of the processes that it waited for."""
     peak_mb: float
-    """Of the largest single process."""
+    """Of all its processes together, sampled every 50 ms."""
     output: str
 
 
@@ -67,19 +64,18 @@ def titra(*arguments: object) -> list[str]:
 
 def measure(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
     """Run a command to its end. `env` adds to the environment."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=out, stderr=err, env=os.environ | (env or {})
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} ended with {process.returncode}:\n{err.read()[-4000:]}")
-        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, out.read())
+    start, peak, env = time.perf_counter(), 0.0, os.environ | (env or {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), env=env, **pipes) as process:
+        while process.returncode is None:
+            try:
+                out, err = process.communicate(timeout=0.05)
+            except subprocess.TimeoutExpired:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, resident_mb(process.pid))
+    if process.returncode:
+        raise RuntimeError(f"{command} ended with {process.returncode}:\n{err[-4000:]}")
+    return Usage(time.perf_counter() - start, peak, out)
 
 
 @contextmanager

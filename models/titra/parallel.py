@@ -34,7 +34,8 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
     if (client := _client.get()) is not None:
         yield from _on_cluster(client, calls)
     else:
-        parallel = joblib.Parallel(n_jobs=-1, return_as="generator")
+        # Large arrays are shared as copy-on-write, so a job may change them as it could anywhere.
+        parallel = joblib.Parallel(n_jobs=-1, return_as="generator", mmap_mode="c")
         yield from parallel(joblib.delayed(_alone)(call) for call in calls)
 
 

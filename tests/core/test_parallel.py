@@ -4,6 +4,7 @@ import time
 from functools import partial
 from math import factorial
 
+import numpy as np
 import pytest
 from distributed import LocalCluster
 
@@ -52,3 +53,10 @@ def test_training_and_scoring_on_a_cluster_give_the_local_results(address, regis
         return bundle.manifest.evidence, out.read_bytes()
 
     assert run(None, tmp_path / "here.csv") == run(address, tmp_path / "there.csv")
+
+
+def test_a_job_on_another_core_may_change_its_large_array(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
+    given = np.ones(500_000)
+    found = parallel.run_jobs(partial(np.nan_to_num, copy=False), [given, given])
+    assert [array.sum() for array in found] == [500_000, 500_000]
