@@ -19,7 +19,7 @@ def repeated(copies: int) -> Path:
             plain = folder / "source" / file.parent.name / file.stem
             plain.parent.mkdir(parents=True, exist_ok=True)
             rows = duckdb.read_csv(str(file), all_varchar=True, quotechar='"').to_arrow_table()
-            ids = [f"{n}::BIGINT + copy * 100000000 AS {n}" for n in IDS if n in rows.column_names]
+            ids = [f"{n}::BIGINT + copy * 10000000 AS {n}" for n in IDS if n in rows.column_names]
             ids += ["emar_id || '-' || copy AS emar_id"] * ("emar_id" in rows.column_names)
             query = f"SELECT rows.* REPLACE ({', '.join(ids)}) FROM range({copies}) t(copy), rows"
             duckdb.execute("SET preserve_insertion_order = false")
