@@ -1,5 +1,5 @@
 # The last stage serves and has no torch. `--target training` adds the `train` extra.
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/titra \
@@ -10,7 +10,7 @@ FROM build AS build-training
 ARG PIP_EXTRA_INDEX_URL
 RUN /opt/titra/bin/pip install --no-cache-dir --constraint constraints.txt ".[train]"
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim AS base
 RUN useradd --uid 10001 --create-home titra \
     && install --directory --owner titra /models /data /secrets
 USER 10001

@@ -1,5 +1,5 @@
 # Every target sets up what it needs in .venv, at the versions in constraints.txt.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 # The tests start Titra many times.
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin

@@ -16,6 +16,8 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / ".bench"
+PEER_PYTHON = "python3.11"
+"""One interpreter on which every peer installs."""
 TORCH = "torch==2.13.0"
 D3RLPY = [TORCH, "d3rlpy==2.8.1", "polars"]
 PEERS = Path(__file__).parent / "peers"
@@ -51,7 +53,7 @@ def peer_python(name: str, requirements: Sequence[str]) -> Path:
     folder = FOLDER / "peers" / name
     python, installed = folder / "bin/python", folder / "installed.txt"
     if not installed.exists() or installed.read_text().split() != sorted(requirements):
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([PEER_PYTHON, "-m", "venv", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
         installed.write_text("\n".join(sorted(requirements)))
     return python

@@ -33,7 +33,7 @@ BudgetOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def console(stderr: bool = False) -> "Console":
+def console(stderr: bool = False) -> Console:
     """A console that prints users' text as it is."""
     from rich.console import Console
 
@@ -43,7 +43,7 @@ def console(stderr: bool = False) -> "Console":
     return out
 
 
-def print_table(out: "Console", header: list[str], rows: list[list[str]]) -> None:
+def print_table(out: Console, header: list[str], rows: list[list[str]]) -> None:
     from rich import box
     from rich.table import Column, Table
 
@@ -53,14 +53,14 @@ def print_table(out: "Console", header: list[str], rows: list[list[str]]) -> Non
     out.print(table)
 
 
-def standing(registry: "Registry", bundle: "Bundle") -> str:
+def standing(registry: Registry, bundle: Bundle) -> str:
     """What became of a new version, as the end of a sentence."""
     if registry.pointer(bundle.name).live == bundle.version:
         return "is live"
     return f"waits for `titra models promote {bundle.name}@{bundle.version}`"
 
 
-def print_ledger(out: "Console", ledger: "Ledger") -> None:
+def print_ledger(out: Console, ledger: Ledger) -> None:
     """The attrition table, then what was set aside or could not be mapped."""
     if ledger.attrition:
         rows = [[e.rule, f"{e.removed:,}", f"{e.remaining:,}"] for e in ledger.attrition]

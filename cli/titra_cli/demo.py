@@ -51,7 +51,7 @@ def demo(
             serving.serve(settings, host, port, partial(_show, bundle, folder))
 
 
-def _model(task: str, effect: float, folder: Path, data: Path) -> "Bundle":
+def _model(task: str, effect: float, folder: Path, data: Path) -> Bundle:
     from titra.registry import Registry
 
     registry, out = Registry(folder), common.console()
@@ -73,7 +73,7 @@ def _model(task: str, effect: float, folder: Path, data: Path) -> "Bundle":
     return train_and_tell(load_task(task), data, folder, Options(preset="quick"), out)
 
 
-def _show(bundle: "Bundle", folder: Path, listening: "Listening") -> None:
+def _show(bundle: Bundle, folder: Path, listening: Listening) -> None:
     """Ask about the model's synthetic examples, and print one answer of each kind."""
     import httpx
 

@@ -66,7 +66,7 @@ def _mimic(version: Literal[3, 4], source: Path, out: Path, task: str) -> None:
     _report(ledger, out, task)
 
 
-def _report(ledger: "Ledger", out: Path, task: str) -> None:
+def _report(ledger: Ledger, out: Path, task: str) -> None:
     import shlex
 
     print_ledger(console(), ledger)

@@ -130,21 +130,21 @@ def silent(
     _tell(found, name, found.set_silent(name, switch == "on"))
 
 
-def _open(folder: "Path") -> "Registry":
+def _open(folder: Path) -> Registry:
     from titra.registry import Registry
     from titra_cli.service import operator
 
     return Registry(folder, operator())
 
 
-def _tell(registry: "Registry", name: str, pointer: "Pointer") -> None:
+def _tell(registry: Registry, name: str, pointer: Pointer) -> None:
     shadow = f", with {pointer.shadow} as its shadow" if pointer.shadow else ""
     silent = " It is silent: advice is recorded and not given." if pointer.silent else ""
     print(f"{name}@{pointer.live} is live{shadow}.{silent}")
     print(registry.load(name).manifest.evidence.sentence())
 
 
-def _summary(registry: "Registry", name: str, version: str) -> dict[str, Any]:
+def _summary(registry: Registry, name: str, version: str) -> dict[str, Any]:
     pointer = registry.pointer(name)
     roles = {pointer.live: "live, silent" if pointer.silent else "live", pointer.shadow: "shadow"}
     row = {"name": name, "version": version, "status": roles.get(version, "")}
@@ -165,7 +165,7 @@ def _brief(row: dict[str, Any]) -> list[str]:
     return [row["verdict"], gain, row["created"][:10], "simulated" if row["simulated"] else ""]
 
 
-def _described(bundle: "Bundle", status: str) -> list[str]:
+def _described(bundle: Bundle, status: str) -> list[str]:
     task, manifest, actions = bundle.task, bundle.manifest, bundle.policy.actions
     data = "simulated data" if manifest.simulated else "data"
     facts = {

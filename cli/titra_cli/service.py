@@ -153,12 +153,12 @@ def operator() -> str:
     """Who is at the command line, for the record."""
     try:
         return f"user {getpass.getuser()}"
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return "command line"
 
 
 @contextmanager
-def _store(create: bool = False) -> Iterator["Database"]:
+def _store(create: bool = False) -> Iterator[Database]:
     from titra_service.problems import SetupError
     from titra_service.settings import read_settings
     from titra_service.store.database import Database, Unavailable
@@ -171,7 +171,7 @@ def _store(create: bool = False) -> Iterator["Database"]:
         raise SetupError(f"The audit store failed: {error.cause}") from None
 
 
-def _catalog(registry: Path) -> "Catalog":
+def _catalog(registry: Path) -> Catalog:
     from titra_service.catalog import Catalog
     from titra_service.settings import read_settings
 

@@ -80,9 +80,7 @@ def evaluate(
         print(_as_json(bundle, evidence, cohort.simulated))
 
 
-def train_and_tell(
-    task: "Task", data: Path, folder: Path, options: "Options", out: "Console"
-) -> "Bundle":
+def train_and_tell(task: Task, data: Path, folder: Path, options: Options, out: Console) -> Bundle:
     from titra.bundle import REPORT
     from titra.data.folder import read_cohort
     from titra.registry import Registry
@@ -104,7 +102,7 @@ def train_and_tell(
 
 
 def _print_evidence(
-    out: "Console", evidence: "Evidence", simulated: bool, headline: bool = True
+    out: Console, evidence: Evidence, simulated: bool, headline: bool = True
 ) -> None:
     if headline:
         out.print(f"{evidence.verdict.capitalize()} here: the advice gives {evidence.finding()}.")
@@ -118,6 +116,6 @@ def _print_evidence(
         out.print(common.SIMULATED)
 
 
-def _as_json(bundle: "Bundle", evidence: "Evidence", simulated: bool) -> str:
+def _as_json(bundle: Bundle, evidence: Evidence, simulated: bool) -> str:
     model = {"name": bundle.name, "version": bundle.version, "path": str(bundle.path.resolve())}
     return json.dumps(model | {"simulated": simulated} | evidence.model_dump(mode="json"))

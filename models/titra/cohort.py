@@ -36,7 +36,7 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.stay_ids)
 
-    def take(self, stays: Ints) -> "Cohort":
+    def take(self, stays: Ints) -> Cohort:
         return Cohort(
             self.task,
             self.windows.take(stays),
@@ -51,7 +51,7 @@ class Cohort:
         )
 
     @staticmethod
-    def join(parts: Sequence["Cohort"], ledger: Ledger) -> "Cohort":
+    def join(parts: Sequence[Cohort], ledger: Ledger) -> Cohort:
         """The parts' stays one after another. Their notes are added to `ledger`."""
         for part in parts:
             ledger.add_notes(part.ledger)

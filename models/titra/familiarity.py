@@ -26,7 +26,7 @@ class Familiarity:
     fewest_fresh: Ints
 
     @classmethod
-    def fit(cls, chart: Chart, scaled: Floats) -> "Familiarity":
+    def fit(cls, chart: Chart, scaled: Floats) -> Familiarity:
         known = ~np.isnan(scaled)
         filled = np.where(known, scaled, 0)
         low, high = np.quantile(filled, [TAIL, 1 - TAIL], axis=0)

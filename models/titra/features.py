@@ -30,7 +30,7 @@ class Chart:
     """The level of each treatment in the window itself; NONE if unknown."""
     position: Ints
 
-    def take(self, rows: Ints | slice) -> "Chart":
+    def take(self, rows: Ints | slice) -> Chart:
         return Chart(self.values[rows], self.age[rows], self.levels[rows], self.position[rows])
 
 
@@ -82,7 +82,7 @@ class Featuriser:
     """For each quantile bin: its column, its lowest value and the value that it stays under."""
 
     @classmethod
-    def fit(cls, task: Task, windows: Windows, rows: Ints) -> "Featuriser":
+    def fit(cls, task: Task, windows: Windows, rows: Ints) -> Featuriser:
         rows = rows[:: len(rows) // FIT_ROWS + 1]
         chart, stays = Charting(task)(windows, rows), windows.stay[rows]
         values, known = chart.values.astype(np.float64), ~np.isnan(chart.values)
@@ -120,7 +120,7 @@ class Featuriser:
         missing, flagged = np.isnan(scaled), self._flagged
         category_columns, categories = self._categories
         level_columns, levels = self._levels
-        blocks: list[Floats | Bools] = [
+        blocks: list[np.ndarray] = [
             np.where(missing, 0, scaled.clip(-CLIP, CLIP)),
             chart.values[:, category_columns] == categories,
             np.maximum(missing[:, flagged], (chart.age[:, flagged] > 0) * np.float32(0.5)),
@@ -205,7 +205,7 @@ def _fit_column(values: Floats, stays: Ints) -> tuple[float, float, float]:
         shift = 0.05 * float(np.median(values[values > 0]))
         if abs(_skew(np.log(values + shift))) < _skew(values) / 2:
             offset, values = shift, np.log(values + shift)
-    return offset, values.mean(), values.std()
+    return offset, float(values.mean()), float(values.std())
 
 
 def _skew(values: Floats) -> float:

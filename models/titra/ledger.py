@@ -1,5 +1,7 @@
 """An account of what happened to the input: stays lost to each rule, and values set aside."""
 
+from typing import SupportsInt
+
 from pydantic import BaseModel, Field
 
 SMALLEST_COUNT = 11
@@ -25,10 +27,10 @@ class Ledger(BaseModel):
     def exclude(self, rule: str, removed: int, remaining: int) -> None:
         self.attrition.append(Exclusion(rule=rule, removed=removed, remaining=remaining))
 
-    def note(self, reason: str, count: int) -> None:
+    def note(self, reason: str, count: SupportsInt) -> None:
         if count:
             self.notes[reason] = self.notes.get(reason, 0) + int(count)
 
-    def add_notes(self, other: "Ledger") -> None:
+    def add_notes(self, other: Ledger) -> None:
         for reason, count in other.notes.items():
             self.note(reason, count)

@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 
 from titra.errors import TitraError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 PATIENCE = 20.0
 """Seconds to wait for a scheduler to answer, or for it to have a worker."""
@@ -24,7 +21,9 @@ class ClusterError(TitraError):
     """A Dask cluster cannot be reached, or cannot finish a job."""
 
 
-def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def run_jobs[Job, Result](
+    function: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Result]:
     """Each job's result, in the jobs' order, taking only a few jobs ahead from `jobs`.
 
     They run on the `cluster` in force, else on this machine's cores, which LOKY_MAX_CPU_COUNT
@@ -64,12 +63,12 @@ def cluster(address: str | None) -> Iterator[None]:
         _client.reset(token)
 
 
-def _alone(call: Callable[[], Result]) -> Result:
+def _alone[Result](call: Callable[[], Result]) -> Result:
     with joblib.parallel_config(backend="sequential"):
         return call()
 
 
-def _on_cluster(client: Any, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+def _on_cluster[Result](client: Any, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
     """Each call travels with its data, which the scheduler keeps until the result is fetched.
 
     joblib's own Dask backend leaves the data with a worker, and it is lost if that worker dies.
@@ -97,7 +96,7 @@ def _result(client: Any, future: Any) -> Any:
                 client.wait_for_workers(1, timeout=PATIENCE)
     except TimeoutError:
         raise ClusterError(f"The Dask cluster has had no worker for {PATIENCE:g} s.") from None
-    except (CancelledError, OSError):
+    except CancelledError, OSError:
         raise ClusterError("The connection to the Dask scheduler was lost.") from None
     try:
         return future.result()

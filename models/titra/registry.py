@@ -165,7 +165,7 @@ class Registry:
                 self.load(f"{name}@{pointer.live}")
                 try:
                     kept = pointer.shadow and self._can_shadow(name, pointer.live, pointer.shadow)
-                except (BundleError, ModelNotFoundError):
+                except BundleError, ModelNotFoundError:
                     kept = False
                 pointer = pointer if kept else pointer.model_copy(update={"shadow": None})
             if pointer != old:

@@ -42,7 +42,7 @@ class Tally:
     reasons: Counter[str] = field(default_factory=Counter)
     ledger: Ledger = field(default_factory=Ledger)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.stays += other.stays
         self.windows += other.windows
         self.advised += other.advised

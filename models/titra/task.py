@@ -219,7 +219,7 @@ class Task(Section):
     def _zone_exists(cls, zone: str | None) -> str | None:
         try:
             return zone and ZoneInfo(zone).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError('use an IANA time zone, such as "America/Detroit"') from None
 
     @model_validator(mode="after")
@@ -284,7 +284,7 @@ class Task(Section):
             if f"{name}_{kind}" not in self.features
         }
 
-    def with_step(self, step: str) -> "Task":
+    def with_step(self, step: str) -> Task:
         """The same task at another step, under its own name, spanning the same time."""
         try:
             return self if hours(step) == self.step_hours else self._at(step)
@@ -293,7 +293,7 @@ class Task(Section):
             cause = cause.removeprefix("Value error, ")
             raise TaskError(f"`{step}` cannot be the step of `{self.name}`: {cause}.") from None
 
-    def _at(self, step: str) -> "Task":
+    def _at(self, step: str) -> Task:
         changed: dict[str, Any] = self.model_dump() | {"step": step}
         growth = hours(step) / self.step_hours
         if self.max_windows:

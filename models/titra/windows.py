@@ -56,14 +56,14 @@ class Windows:
     def rows_of(self, stays: Ints) -> Ints:
         return ranges(self.starts[stays], self.lengths[stays])
 
-    def take(self, stays: Ints) -> "Windows":
+    def take(self, stays: Ints) -> Windows:
         rows = self.rows_of(stays)
         return Windows(
             self.lengths[stays], self.values[rows], self.doses[rows], self.first_eligible[stays]
         )
 
     @staticmethod
-    def join(parts: Sequence["Windows"]) -> "Windows":
+    def join(parts: Sequence[Windows]) -> Windows:
         return Windows(
             np.concatenate([part.lengths for part in parts]),
             np.concatenate([part.values for part in parts]),

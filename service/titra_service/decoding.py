@@ -1,13 +1,10 @@
 """JSON to typed values, with errors that name the field and never repeat a value."""
 
 import re
-from typing import TypeVar
 
 import msgspec
 
 from titra_service.problems import Refusal
-
-Decoded = TypeVar("Decoded")
 
 _NOT_FINITE = re.compile(rb'"(?<=\w")\s*:\s*-?(?:NaN|Infinity)')
 _PLAIN_WORDS = {
@@ -19,8 +16,8 @@ _PLAIN_WORDS = {
 }
 
 
-def decode(
-    decoder: "msgspec.json.Decoder[Decoded]", body: bytes | memoryview | msgspec.Raw
+def decode[Decoded](
+    decoder: msgspec.json.Decoder[Decoded], body: bytes | memoryview | msgspec.Raw
 ) -> Decoded:
     try:
         try:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
@@ -23,7 +23,6 @@ from titra_service.problems import Refusal
 from titra_service.store.database import Database, Unavailable
 from titra_service.store.decisions import Record, store
 
-Result = TypeVar("Result")
 Outcome = Record | TitraError
 _Waiting = tuple[Served, Question, "asyncio.Future[Outcome]"]
 
@@ -64,7 +63,7 @@ class Desk:
             raise outcome
         return outcome
 
-    async def bulk(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def bulk[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run one short slice of a large piece of work without holding up single questions."""
         loop = asyncio.get_running_loop()
         async with self._slots:

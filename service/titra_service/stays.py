@@ -31,7 +31,7 @@ def pack(stay_ids: Sequence[str], windows: Windows, warnings: Sequence[str] = ()
 
 def unpack(stays: Sequence[Stay], task: Task) -> Windows:
     columns = len(task.columns)
-    rows = np.frombuffer(b"".join([stay.inputs for stay in stays]), FLOAT)
-    rows = rows.reshape(-1, columns + len(task.treatments))
+    cells = np.frombuffer(b"".join([stay.inputs for stay in stays]), FLOAT)
+    rows = cells.reshape(-1, columns + len(task.treatments))
     lengths, first = np.array([(stay.windows, stay.first_eligible) for stay in stays]).T
     return Windows(lengths, np.ascontiguousarray(rows[:, :columns]), rows[:, columns:], first)

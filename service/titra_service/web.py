@@ -3,7 +3,7 @@
 import asyncio
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import Depends, Path, Query, Request, Response
@@ -15,8 +15,6 @@ from titra_service.decoding import decode
 from titra_service.problems import MEDIA_TYPE, Refusal, headers_of, problem_of
 from titra_service.service import Service
 from titra_service.store.keys import Scope
-
-Decoded = TypeVar("Decoded")
 
 JSON = "application/json"
 IDLE_SECONDS = 30
@@ -77,7 +75,7 @@ async def body_of(request: Request, limit: int) -> bytes:
     return b"".join([chunk async for chunk in chunks_of(request, limit)]).removeprefix(BOM_UTF8)
 
 
-async def message_of(request: Request, kind: type[Decoded]) -> Decoded:
+async def message_of[Decoded](request: Request, kind: type[Decoded]) -> Decoded:
     """A short JSON body."""
     return decode(msgspec.json.Decoder(kind), await body_of(request, SMALL_BODY))
 

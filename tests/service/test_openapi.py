@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
@@ -56,18 +55,16 @@ def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(service, run
     assert "passed" in report
 
 
-def test_a_generated_python_client(service, run, tmp_path, monkeypatch):
+def test_a_generated_python_client(service, run):
+    """The generator has its own environment, or it would hold back Titra's httpx and typer."""
+    run(sys.executable, "-m", "venv", "--without-pip", "env")
+    wanted = "--no-compile", "--requirement", CLIENTS / "requirements.txt"
+    run("pip", "--python", "env/bin/python", "install", *wanted)
     options = "--meta", "none", "--output-path", "titra_client"
-    run("openapi-python-client", "generate", "--path", DOCUMENT, *options)
-    monkeypatch.syspath_prepend(tmp_path)
-    parts = ("client", "models", "api.scoring.recommend", "api.scoring.recommend_batch")
-    sdk, models, recommend, batch = (import_module(f"titra_client.{part}") for part in parts)
-    request, only_here = models.RecommendRequest.from_dict(stay()), {"trust_env": False}
-    with sdk.AuthenticatedClient(str(service.base_url), KEY, httpx_args=only_here) as client:
-        assert recommend.sync("toy", client=client, body=request).action.index == 6
-        assert recommend.sync("other", client=client, body=request).status == 404
-        results = batch.sync("toy", client=client, body=models.BatchRequest([request])).results
-        assert results[0].decision.value.estimate == 85
+    run("env/bin/openapi-python-client", "generate", "--path", DOCUMENT, *options)
+    caller = (CLIENTS / "caller.py").read_text()
+    found = run("env/bin/python", "-c", caller, service.base_url, KEY, json.dumps(stay()))
+    assert json.loads(found) == [6, 404, 85]
 
 
 def test_a_generated_typescript_client(service, run, tmp_path):

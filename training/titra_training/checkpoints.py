@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,9 +14,6 @@ from pydantic import BaseModel
 from titra.errors import DataError
 from titra.parallel import run_jobs
 from titra_training.options import Progress, quietly
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,16 +26,18 @@ class Checkpoints:
     prefix: str = ""
     """Of the stages' and the files' names."""
 
-    def within(self, part: str) -> "Checkpoints":
+    def within(self, part: str) -> Checkpoints:
         return replace(self, prefix=f"{self.prefix}{part} ")
 
-    def keep(self, stage: str, name: str, kind: type[Result], make: Callable[[], Result]) -> Result:
+    def keep[Result](
+        self, stage: str, name: str, kind: type[Result], make: Callable[[], Result]
+    ) -> Result:
         self.progress(self.prefix + stage, 0, 1)
         result = self._load(name, kind) if self._has(name) else self._save(name, make())
         self.progress(self.prefix + stage, 1, 1)
         return result
 
-    def run(
+    def run[Job, Result](
         self,
         stage: str,
         kind: type[Result],
@@ -61,14 +60,14 @@ class Checkpoints:
     def _has(self, name: str) -> bool:
         return self.folder is not None and self._path(name).exists()
 
-    def _load(self, name: str, kind: type[Result]) -> Result:
+    def _load[Result](self, name: str, kind: type[Result]) -> Result:
         path = self._path(name)
         try:
             return msgspec.msgpack.decode(path.read_bytes(), type=kind, dec_hook=_decode)
-        except (msgspec.MsgspecError, ValueError):
+        except msgspec.MsgspecError, ValueError:
             raise DataError(f"{path} is damaged. Delete it and run the study again.") from None
 
-    def _save(self, name: str, result: Result) -> Result:
+    def _save[Result](self, name: str, result: Result) -> Result:
         if self.folder:
             write_whole(self._path(name), msgspec.msgpack.encode(result, enc_hook=_encode))
         return result

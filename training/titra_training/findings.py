@@ -63,6 +63,6 @@ class Findings(BaseModel):
     """Its effective sample size."""
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Findings":
+    def of(cls, evidence: Evidence) -> Findings:
         """Other keys of `details` belong to the method that was used."""
         return cls.model_validate(evidence.details)

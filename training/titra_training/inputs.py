@@ -19,7 +19,7 @@ class Inputs:
     x: Floats
 
     @classmethod
-    def fit(cls, logged: Logged) -> "Inputs":
+    def fit(cls, logged: Logged) -> Inputs:
         featuriser = Featuriser.fit(logged.task, logged.windows, logged.rows)
         chart = featuriser.chart(logged.windows, logged.rows)
         scaled = featuriser.scaled(chart.values)

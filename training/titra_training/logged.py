@@ -24,7 +24,7 @@ class Logged:
     cohort: Cohort
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Logged":
+    def of(cls, cohort: Cohort) -> Logged:
         """Leave out the stays that cannot teach anything, and count them in the ledger."""
         ledger, windows = cohort.ledger, cohort.windows
         keep = np.ones(len(cohort), bool)
@@ -43,7 +43,7 @@ class Logged:
         ledger.note("Decisions left out: the next dose is unknown", (hidden & ~cut).sum())
         return logged
 
-    def take(self, stays: Ints) -> "Logged":
+    def take(self, stays: Ints) -> Logged:
         return Logged(self.cohort.take(stays))
 
     def decisions_of(self, stays: Ints) -> Ints:

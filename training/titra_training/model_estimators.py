@@ -31,7 +31,7 @@ class Chain:
     discount: float = 1.0
 
     @classmethod
-    def of(cls, logged: Logged, state: Ints, advice: Ints, discount: float = 1.0) -> "Chain":
+    def of(cls, logged: Logged, state: Ints, advice: Ints, discount: float = 1.0) -> Chain:
         names, node = np.unique(node_names(logged, state, advice), return_inverse=True)
         return cls(logged, node, len(names), advice, discount)
 

@@ -17,7 +17,7 @@ class Provenance(BaseModel):
     """What the importer or simulator left out; reading the folder continues it."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Provenance":
+    def read(cls, folder: Path) -> Provenance:
         path = folder / FILE
         try:
             return cls.model_validate_json(path.read_bytes()) if path.is_file() else cls()

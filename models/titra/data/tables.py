@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 import pyarrow as pa
 import pyarrow.csv
@@ -39,7 +39,7 @@ class Batch:
     """Some rows of one file, under Titra's names for the columns."""
 
     columns: dict[str, Column]
-    file: "File"
+    file: File
     first_row: int
     rows: Column | None = None
     """Which of the rows from `first_row` on are left, if some were dropped."""
@@ -47,7 +47,7 @@ class Batch:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def where(self, keep: Any) -> "Batch":
+    def where(self, keep: Any) -> Batch:
         if keep.all():
             return self
         kept = pa.array(keep.nonzero()[0])
@@ -55,15 +55,17 @@ class Batch:
         rows = kept if self.rows is None else self.rows.take(kept)
         return Batch(columns, self.file, self.first_row, rows)
 
-    def fault(self, name: str, row: int, problem: str) -> DataError:
-        number = self.first_row + (int(row) if self.rows is None else self.rows[row].as_py()) + 1
+    def fault(self, name: str, row: SupportsInt, problem: str) -> DataError:
+        number = (
+            self.first_row + (int(row) if self.rows is None else self.rows[int(row)].as_py()) + 1
+        )
         return DataError(f"{self.file.path}, data row {number:,}: `{name}` {problem}")
 
 
 class File:
     """A Parquet file, or delimited text whose dialect DuckDB works out."""
 
-    def __init__(self, path: Path, like: "File | None" = None) -> None:
+    def __init__(self, path: Path, like: File | None = None) -> None:
         """A file that opens with the same line as `like` has the same dialect."""
         self.path = path
         self.is_text = path.suffix.lower() not in (".parquet", ".pq")
@@ -92,7 +94,7 @@ class File:
         ) as file:
             yield from file.iter_batches(BATCH_CELLS // len(wanted) + 1, columns=wanted)
 
-    def _text_header(self, like: "File | None") -> list[str]:
+    def _text_header(self, like: File | None) -> list[str]:
         """The first line that is over half as full as any: titles above it are passed over."""
         stream = pa.input_stream(self.path, self._compression)
         with io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
@@ -178,7 +180,7 @@ class Table:
     paths: Sequence[Path]
 
     @classmethod
-    def find(cls, folder: Path, name: str) -> "Table | None":
+    def find(cls, folder: Path, name: str) -> Table | None:
         """The folder's file or subfolder of this name, in any letter case."""
         found = [path for path in sorted(folder.iterdir()) if _stem(path).casefold() == name]
         if len(found) > 1:
@@ -186,7 +188,7 @@ class Table:
         return cls.at(found[0]) if found else None
 
     @classmethod
-    def at(cls, path: Path) -> "Table":
+    def at(cls, path: Path) -> Table:
         paths = [
             file
             for file in (sorted(path.rglob("*")) if path.is_dir() else [path])

@@ -40,7 +40,7 @@ def read_windows(task: Task, table: Table, learning: bool, shelf: Shelf, ledger:
         numbers[rows["window"]] = True
         shelf.add(rows)
     counts, ids = shelf.counts(len(lengths)), list(reader.stays.numbers)
-    _check_numbering(task, table, np.flatnonzero(numbers), counts.sum(), lengths.sum())
+    _check_numbering(task, table, np.flatnonzero(numbers), int(counts.sum()), int(lengths.sum()))
     ledger.exclude(READ, 0, len(ids))
     spans = list(spans_of(np.maximum(counts, lengths), PART_CELLS // max(len(reader.sources), 16)))
     jobs = (partial(_assemble, task, ids[a:b], shelf.take(a, b)) for a, b in spans)

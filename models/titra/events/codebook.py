@@ -17,7 +17,7 @@ from titra.windows import Plausible, bounds_of
 
 UNMAPPED = "Events with a code that the task does not map"
 _LONGEST_CODE = 1000
-_RECENT: dict[int, "Codebook"] = {}
+_RECENT: dict[int, Codebook] = {}
 
 
 class Kind(NamedTuple):
@@ -81,7 +81,7 @@ class Codebook:
         self.absent = np.array([measure.without_events for measure in measures], np.float32)
 
     @classmethod
-    def of(cls, task: Task) -> "Codebook":
+    def of(cls, task: Task) -> Codebook:
         """The task's codebook, made once. It holds the task, so that no other takes its `id`."""
         if not (book := _RECENT.get(id(task))):
             if len(_RECENT) >= 32:

@@ -33,7 +33,7 @@ class Grid:
     first_mark: Ints
 
     @classmethod
-    def covering(cls, task: Task, start: Ints, end: Ints) -> "Grid":
+    def covering(cls, task: Task, start: Ints, end: Ints) -> Grid:
         step = step_of(task)
         closes: Ints
         if task.anchor is None:

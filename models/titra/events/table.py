@@ -37,15 +37,15 @@ class Events:
     def __len__(self) -> int:
         return len(self.stay)
 
-    def take(self, rows: Ints) -> "Events":
+    def take(self, rows: Ints) -> Events:
         if len(rows) == len(self):
             return self
         return Events(**{name: column[rows] for name, column in vars(self).items()})
 
-    def where(self, keep: Bools) -> "Events":
+    def where(self, keep: Bools) -> Events:
         return self.take(np.flatnonzero(keep))
 
-    def distinct(self) -> "Events":
+    def distinct(self) -> Events:
         """Without repeats. Of events that differ only in `available_time`, the earliest stays."""
         value = np.where(np.isnan(self.value), np.float32("nan"), self.value + np.float32(0))
         identity = [self.stay, self.time, self.code, self.slot, value.view(np.int32), self.end_time]

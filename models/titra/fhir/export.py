@@ -101,7 +101,7 @@ def _lines(path: Path) -> Iterator[bytes]:
                 if len(line) == LONGEST_LINE:
                     raise DataError(f"{path} has a line of over {LONGEST_LINE >> 20} MiB.")
                 yield line.removeprefix(codecs.BOM_UTF8)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise DataError(f"{path} is damaged or cut short. Download it again.") from None
 
 

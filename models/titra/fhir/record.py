@@ -1,12 +1,9 @@
 """One patient's resources, each in its newest version."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from titra.fhir.resources import Medication, Meta, Resource
 from titra.fhir.times import EARLIEST, instant
-
-R = TypeVar("R", bound=Resource)
 
 
 class Record:
@@ -27,10 +24,10 @@ class Record:
             if key not in known or _version(resource) >= _version(known[key]):
                 known[key] = resource
 
-    def all(self, kind: type[R]) -> list[R]:
+    def all[R: Resource](self, kind: type[R]) -> list[R]:
         return [found for found in self._by_kind.get(kind, {}).values() if isinstance(found, kind)]
 
-    def get(self, kind: type[R], id: str | None) -> R | None:
+    def get[R: Resource](self, kind: type[R], id: str | None) -> R | None:
         found = self._by_kind.get(kind, {}).get(id)
         return found if isinstance(found, kind) else None
 

@@ -1,14 +1,12 @@
 """The elements of FHIR R4 that Titra reads. All are optional, and all others are skipped."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from titra.errors import DataError
-
-T = TypeVar("T")
 
 
 class Element(Struct, rename="camel", gc=False):
@@ -115,7 +113,7 @@ class Observation(Resource):
     value_boolean: bool | None = None
     value_string: str | None = None
     value_codeable_concept: Concept | None = None
-    component: "list[Observation] | None" = None
+    component: list[Observation] | None = None
 
     def effective(self) -> str | None:
         period = self.effective_period
@@ -263,7 +261,7 @@ def parse(text: bytes | Raw) -> Resource | None:
         raise DataError(f"A FHIR {kind} cannot be read as R4 JSON: {error}") from None
 
 
-def only(kind: type[T], resources: Sequence[object]) -> list[T]:
+def only[T](kind: type[T], resources: Sequence[object]) -> list[T]:
     return [resource for resource in resources if isinstance(resource, kind)]
 
 

@@ -93,7 +93,7 @@ def _listed(text: memoryview, limit: int) -> Iterator[Item]:
 
 
 @cache
-def _decoder(limit: int) -> "msgspec.json.Decoder[Any]":
+def _decoder(limit: int) -> msgspec.json.Decoder[Any]:
     """A list would be built whole before its length was checked. Slots run out at the limit."""
     fields = [(f"item{place}", msgspec.Raw, None) for place in range(limit)]
     slots = msgspec.defstruct("Items", fields, array_like=True, forbid_unknown_fields=True)

@@ -53,7 +53,7 @@ async def work_off(service: Service) -> None:
             continue
         try:
             await _run(service, job)
-        except (Unavailable, asyncio.CancelledError):
+        except Unavailable, asyncio.CancelledError:
             with suppress(Unavailable):
                 await database.writing(jobs.release, job.id)
             raise

@@ -90,7 +90,7 @@ def _opened(body: Body, form: str) -> Iterator[Table]:
     else:
         try:
             yield _Sent([], _Binary(body, form))
-        except (pa.ArrowException, OSError, ValueError):
+        except pa.ArrowException, OSError, ValueError:
             raise Refusal(422, f"The body cannot be read as {form}.") from None
 
 

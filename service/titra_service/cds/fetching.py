@@ -92,7 +92,7 @@ class FhirServer:
         base = httpx.URL(f"{self._address}/")
         try:
             url = base.join(link)
-        except (httpx.InvalidURL, ValueError):
+        except httpx.InvalidURL, ValueError:
             raise FetchError("a link is not an address") from None
         if not _is_under(url, base):
             raise FetchError("a link leads away from the call's FHIR server")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import msgspec
@@ -25,8 +25,6 @@ from titra_service.decoding import decode
 from titra_service.problems import Refusal
 from titra_service.service import Service
 from titra_service.web import admit, body_of, refuse, reply
-
-Message = TypeVar("Message")
 
 ROOT = "/cds-services"
 OUTCOME = "titra-outcome"
@@ -62,7 +60,7 @@ class Hooks:
         name = request.scope["caller"] = f"jwt:{await self.tokens.issuer_of(token.strip(), paths)}"
         return name
 
-    async def message(self, request: Request, kind: type[Message]) -> Message:
+    async def message[Message](self, request: Request, kind: type[Message]) -> Message:
         body = await body_of(request, self.settings.max_bytes)
         # Parsed, an empty object takes many times its bytes.
         if body.count(b"{") > (most := self.settings.max_bytes // BYTES_PER_OBJECT):

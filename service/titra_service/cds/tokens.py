@@ -133,5 +133,5 @@ def _keys_in(text: bytes) -> dict[str, dict[str, Any]]:
     try:
         keys = json.loads(text)["keys"]
         return {key["kid"]: key for key in keys if "kid" in key and key.get("use", "sig") == "sig"}
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise FetchError("it is not a JWK set") from None

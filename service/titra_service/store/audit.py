@@ -67,7 +67,7 @@ def moment(text: str | None, field: str) -> datetime | None:
     )
     try:
         return msgspec.convert(written, Time).astimezone(UTC)
-    except (msgspec.ValidationError, OverflowError, UnicodeError):
+    except msgspec.ValidationError, OverflowError, UnicodeError:
         raise fault(
             field, "Write a date or a time, as 2026-01-31 or 2026-01-31T06:00:00Z"
         ) from None

@@ -7,14 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import exc
 
 from titra_service.problems import Refusal, SetupError
-
-Result = TypeVar("Result")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x7469747261
@@ -66,11 +64,11 @@ class Database:
         with self._writer, self._watched(), self.engine.begin() as connection:
             yield connection
 
-    async def reading(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def reading[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """`work(connection, *arguments)`, off the event loop."""
         return await asyncio.to_thread(_within, self.read, work, arguments)
 
-    async def writing(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def writing[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """`work(connection, *arguments)` in one transaction, off the event loop."""
         return await asyncio.to_thread(_within, self.write, work, arguments)
 
@@ -81,7 +79,7 @@ class Database:
     def _watched(self) -> Iterator[None]:
         try:
             yield
-        except (exc.IntegrityError, exc.DataError):
+        except exc.IntegrityError, exc.DataError:
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
             # Later lines of a driver's message can quote the row.
@@ -114,7 +112,7 @@ class Database:
             command.upgrade(settings, "head")
 
 
-def _within(
+def _within[Result](
     scope: Callable[[], AbstractContextManager[sa.Connection]],
     work: Callable[..., Result],
     arguments: tuple[Any, ...],
@@ -127,7 +125,7 @@ def _engine(address: str, create: bool) -> sa.Engine:
     forms = "sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE"
     try:
         url = sa.make_url(address)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise SetupError(f"Write TITRA_DATABASE_URL as {forms}.") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         options = {name: value for name, value in _POSTGRESQL.items() if name not in url.query}

@@ -152,7 +152,7 @@ class Summary:
         followed = (advice == logged.action)[(advice != NONE) & logged.known]
         return Overlap(
             edges=_PROPENSITY_EDGES,
-            shares=(counts / max(1, counts.sum())).tolist(),
+            shares=(counts / max(1, int(counts.sum()))).tolist(),
             rare_share=_rare(arm),
             agreement=float(followed.sum() / max(1, len(followed))),
         )
@@ -163,14 +163,14 @@ class Summary:
         if not alerting.any():
             return Sensitivity(estimate=1, low=1)
         risk = float(self._joined(lambda trial: trial.risk)[alerting].mean())
-        each = 0.01 / arm.alerts.mean()
+        each = 0.01 / float(arm.alerts.mean())
         return Sensitivity(
             estimate=e_value(risk, gain.estimate * each), low=e_value(risk, gain.low * each)
         )
 
 
 def _rare(arm: Arm) -> float:
-    return float(arm.rare.sum() / max(1, arm.alerts.sum()))
+    return float(arm.rare.sum() / max(1, float(arm.alerts.sum())))
 
 
 def summarise(

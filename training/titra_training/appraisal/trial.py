@@ -29,7 +29,7 @@ class Arm:
     weight_squares: Floats
 
     @classmethod
-    def of(cls, held: HeldOut, advice: Ints) -> "Arm":
+    def of(cls, held: HeldOut, advice: Ints) -> Arm:
         scores, total = held.score(advice), held.logged.per_stay
         weight = scores.weight * scores.ratio
         rare = held.propensity(advice) < RARE
@@ -37,7 +37,7 @@ class Arm:
         return cls(*(total(part) for part in parts))
 
     @classmethod
-    def join(cls, arms: list["Arm"]) -> "Arm":
+    def join(cls, arms: list[Arm]) -> Arm:
         return cls(*(np.concatenate([getattr(a, f.name) for a in arms]) for f in fields(cls)))
 
 

@@ -37,9 +37,7 @@ class Evaluator:
     settings: Settings
 
     @classmethod
-    def of(
-        cls, logged: Logged, reading: Reading, chances: Floats, settings: Settings
-    ) -> "Evaluator":
+    def of(cls, logged: Logged, reading: Reading, chances: Floats, settings: Settings) -> Evaluator:
         """`chances` has a row for each known decision."""
         propensity = np.ones(len(logged.rows))
         propensity[logged.known] = chances[np.arange(len(chances)), logged.action[logged.known]]

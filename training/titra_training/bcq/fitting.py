@@ -36,7 +36,7 @@ class Parts(NamedTuple):
     test: Logged
 
     @classmethod
-    def of(cls, logged: Logged, stays: list[Ints]) -> "Parts":
+    def of(cls, logged: Logged, stays: list[Ints]) -> Parts:
         parts = cls(*(logged.take(part) for part in stays))
         for name, part, fewest in zip(cls._fields, parts, (2, 1, 1), strict=True):
             if not part.n_stays or len(np.unique(part.patient[part.known])) < fewest:

@@ -30,7 +30,7 @@ class Reference:
     actions: int
 
     @classmethod
-    def of(cls, x: Floats, action: Ints, patient: Ints, actions: int) -> "Reference":
+    def of(cls, x: Floats, action: Ints, patient: Ints, actions: int) -> Reference:
         order = np.argsort(patient, kind="stable")
         return cls(x[order], action[order], patient[order], actions)
 
@@ -101,7 +101,7 @@ def _within_kth(rough: Floats, rounding: Floats, k: int) -> tuple[Ints, Ints, Fl
     """
     sample, expected = rough[:, ::_STRIDE], k / _STRIDE
     rank = int(expected + 4 * expected**0.5) + 3
-    bound = np.full((len(rough), 1), np.inf, np.float32)
+    bound: Floats = np.full((len(rough), 1), np.inf, np.float32)
     if rank < sample.shape[1]:
         bound = np.partition(sample, rank)[:, [rank]]
     while True:

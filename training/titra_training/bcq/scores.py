@@ -27,7 +27,7 @@ class Scores:
     """Per bin of probability: its mean, and how often such an action was taken."""
 
     @classmethod
-    def of(cls, chances: Floats, action: Ints, patient: Ints, seed: int, draws: int) -> "Scores":
+    def of(cls, chances: Floats, action: Ints, patient: Ints, seed: int, draws: int) -> Scores:
         macro, micro = aurocs(chances, action, patient, seed, draws)
         taken, bins = action[:, None] == np.arange(chances.shape[1]), len(_EDGES) + 1
         group = _EDGES.searchsorted(chances).ravel()

@@ -42,7 +42,7 @@ class Head:
         embedding: Floats,
         least_propensity: float,
         budget: float,
-    ) -> "Head":
+    ) -> Head:
         """Fill in the table and spend the alert budget, on these training decisions."""
         table, rewards = base.table, base.task.outcome.rewards
         supported = (table.support > 0) & (table.behaviour >= least_propensity)

@@ -37,7 +37,7 @@ class Experience:
     reward_span: float
 
     @classmethod
-    def of(cls, logged: Logged, x: Floats, cloning: Cloning, discount: float) -> "Experience":
+    def of(cls, logged: Logged, x: Floats, cloning: Cloning, discount: float) -> Experience:
         moves, start = Transitions.of(logged, discount), mean_return(logged, discount)
         chances, span = cloning.chances(0), logged.reward_span
         return cls(moves, x[moves.decision], chances, cloning.distilled, start, span)

@@ -26,7 +26,7 @@ class Transitions:
     """Per stay: its first transition, or NONE."""
 
     @classmethod
-    def of(cls, logged: Logged, discount: float) -> "Transitions":
+    def of(cls, logged: Logged, discount: float) -> Transitions:
         decision = np.flatnonzero(logged.known)
         stay, step = logged.stay[decision], logged.step[decision]
         last = np.diff(stay, append=-1) != 0

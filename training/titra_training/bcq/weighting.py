@@ -35,7 +35,7 @@ class Weights:
     """The share of stays whose final weight the cap lowers."""
 
     @classmethod
-    def of(cls, ratios: Floats, lengths: Ints, growth: float = np.inf) -> "Weights":
+    def of(cls, ratios: Floats, lengths: Ints, growth: float = np.inf) -> Weights:
         """After h decisions a weight is at most `growth` ** h."""
         steps = np.log(np.maximum(ratios, np.exp(_LEAST_LOG_WEIGHT)))
         total = np.cumsum(steps)

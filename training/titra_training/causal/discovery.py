@@ -31,7 +31,7 @@ class Mixture:
     sizes: Floats
 
     @classmethod
-    def fit(cls, x: Floats, flags: Ints, most: int, seed: int) -> tuple["Mixture", Ints]:
+    def fit(cls, x: Floats, flags: Ints, most: int, seed: int) -> tuple[Mixture, Ints]:
         """The mixture, and the cluster whose mean each row of the feature matrix went into."""
         clusters, ones = min(most, len(x) // ROWS_PER_CLUSTER + 1), np.ones(len(flags), np.float32)
         sample = x[np.random.default_rng(seed).permutation(len(x))[: ROWS_PER_CLUSTER * clusters]]
@@ -41,7 +41,7 @@ class Mixture:
             mixture = mixture._refitted(sample)[0]._merged()
         return mixture._refitted(x)
 
-    def only(self, kept: Bools) -> "Mixture":
+    def only(self, kept: Bools) -> Mixture:
         return replace(self, centroids=self.centroids[kept], sizes=self.sizes[kept])
 
     def add_to(self, graph: Graph, width: int) -> tuple[str, str]:
@@ -64,7 +64,7 @@ class Mixture:
         weights = np.vstack([self.centroids.T, -np.square(self.centroids.T) / 2])
         return weights.astype(np.float32), np.log(self.sizes).astype(np.float32)
 
-    def _refitted(self, x: Floats) -> tuple["Mixture", Ints]:
+    def _refitted(self, x: Floats) -> tuple[Mixture, Ints]:
         """One step of hard expectation-maximisation."""
         flag = np.where(self.flags == NONE, np.float32(0), x[:, self.flags])
         weight = np.minimum(np.maximum(1 - 2 * flag, self.trust), 2 - 2 * flag)
@@ -80,7 +80,7 @@ class Mixture:
         scale, trust = fresh**-0.5, (fresh / carried).clip(max=1)
         return Mixture(self.flags, scale, trust, centroids * scale, sizes.astype(float)), state
 
-    def _merged(self) -> "Mixture":
+    def _merged(self) -> Mixture:
         return Mixture(self.flags, self.scale, self.trust, *merge_alike(self.centroids, self.sizes))
 
 
@@ -97,7 +97,7 @@ def merge_alike(centroids: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         if not joins.any():
             return centroids, sizes
         group = np.unique(np.where(joins, nearest, own), return_inverse=True)[1]
-        totals = group_sums(group, centroids * sizes[:, None], group.max() + 1)
+        totals = group_sums(group, centroids * sizes[:, None], int(group.max()) + 1)
         sizes = np.bincount(group, sizes).astype(float)
         centroids = totals / sizes[:, None]
 

@@ -55,7 +55,7 @@ class HeldOut:
     advantages: Floats
 
     @classmethod
-    def of(cls, models: Models, view: View) -> "HeldOut":
+    def of(cls, models: Models, view: View) -> HeldOut:
         expected = models.expect(view)
         return cls(view.logged, view.x, expected, models.advantages(view, expected))
 

@@ -45,7 +45,7 @@ class SmoothEffects:
     @classmethod
     def fit(
         cls, logged: Logged, x: Floats, expected: Expectations, residual: Floats
-    ) -> "SmoothEffects":
+    ) -> SmoothEffects:
         levels, contrasts = _levels(logged.actions), _contrasts(logged.actions)
         kinds = np.repeat([0, 1], x.shape[1])
         groups = np.r_[

@@ -48,7 +48,7 @@ class Network(nn.Module):
     def predict(self, x: Floats) -> Floats:
         return self(torch.from_numpy(x)).numpy()
 
-    def fit(self, x: Floats, targets: Iterator[np.ndarray], loss: Loss) -> "Network":
+    def fit(self, x: Floats, targets: Iterator[np.ndarray], loss: Loss) -> Network:
         """Train by Adam, taking each epoch's targets afresh from `targets`."""
         settings, inputs = self.settings, torch.from_numpy(x)
         optimisers = (

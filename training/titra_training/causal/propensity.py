@@ -31,7 +31,7 @@ class Propensity:
         states: int,
         settings: NetworkSettings,
         seed: int,
-    ) -> "Propensity":
+    ) -> Propensity:
         counts = action_counts(logged, state, states)
         habit = np.log((counts.sum(0) + 0.5) / (counts.sum() + 1))
         network = Network(history.shape[1], habit, settings, seed)

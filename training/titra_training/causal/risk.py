@@ -34,7 +34,7 @@ class Risk:
         settings: NetworkSettings,
         trace: float,
         seed: int,
-    ) -> "Risk":
+    ) -> Risk:
         outcome = logged.good[logged.stay]
         usual = logit(np.clip([outcome.mean()], EDGE, 1 - EDGE))
         network = Network(history.shape[1], usual, settings, seed)

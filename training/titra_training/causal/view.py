@@ -48,7 +48,7 @@ class View:
     states: int
 
     @classmethod
-    def of(cls, logged: Logged, featuriser: Featuriser, fine: States, new: bool = False) -> "View":
+    def of(cls, logged: Logged, featuriser: Featuriser, fine: States, new: bool = False) -> View:
         """The view of the stays that `fine` was fitted on, or of `new` ones."""
         history, width, state = (
             history_matrix(featuriser, logged),
@@ -64,7 +64,7 @@ class View:
     def x(self) -> Floats:
         return self.history[:, : self.width]
 
-    def take(self, stays: Ints) -> "View":
+    def take(self, stays: Ints) -> View:
         rows = self.logged.decisions_of(stays)
         return View(
             self.logged.take(stays), self.history[rows], self.width, self.state[rows], self.states

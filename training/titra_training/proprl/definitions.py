@@ -59,7 +59,7 @@ def define_states(
 def state_use(logged: Logged, state: Ints, states: int, settings: Settings) -> StateUse:
     """Whether stays move between states, and whether states are visited evenly."""
     moved = np.minimum.reduceat(state, logged.starts) < np.maximum.reduceat(state, logged.starts)
-    moving = moved.sum() / max((logged.lengths > 1).sum(), 1)
+    moving = moved.sum() / max(int((logged.lengths > 1).sum()), 1)
     share = np.bincount(state, minlength=states) / len(state)
     crowded = share.max() * states > settings.most_crowding
     return StateUse(

@@ -27,7 +27,7 @@ class _Examples:
     """The scaled measurements at the next decision, or at this one if it is the last."""
 
     @classmethod
-    def of(cls, logged: Logged, x: Floats, stays: Ints) -> "_Examples":
+    def of(cls, logged: Logged, x: Floats, stays: Ints) -> _Examples:
         rows = logged.decisions_of(stays)
         ahead = x[rows + ~logged.last[rows], : len(logged.task.columns)]
         good = logged.good[logged.stay[rows]].astype(np.float32)

@@ -28,7 +28,7 @@ class Advised:
     advice: Ints
 
     @classmethod
-    def by(cls, policy: Policy, logged: Logged) -> "Advised":
+    def by(cls, policy: Policy, logged: Logged) -> Advised:
         reading = policy.read(logged.windows, logged.rows)
         return cls(logged, reading.state, policy.conclude(reading).action)
 
@@ -74,7 +74,7 @@ class Trial:
             blocks.append(np.array(values) - counts @ logged.returns / counts.sum(1))
         names = "Fitted Q evaluation (FQE)", "Approximate model", "Weighted doubly robust (WDR)"
         found = [
-            estimators.compare(100 * logged.good.mean(), gains[0], gains[1:], 100)
+            estimators.compare(100 * float(logged.good.mean()), gains[0], gains[1:], 100)
             for gains in np.hstack(blocks) * 100 / logged.reward_span
         ]
         return [

@@ -41,7 +41,7 @@ class Model:
     @classmethod
     def count(
         cls, state: Ints, action: Ints, following: Ints, shape: tuple[int, int], rare_count: int
-    ) -> "Model":
+    ) -> Model:
         (states, actions), known = shape, action != NONE
 
         def tally(row: Ints, chosen: Bools, rows: int) -> Ints:

@@ -42,7 +42,7 @@ class Permitted:
     pattern: Ints
 
     @classmethod
-    def at(cls, logged: Logged, inputs: Inputs) -> "Permitted":
+    def at(cls, logged: Logged, inputs: Inputs) -> Permitted:
         """Ask a policy that has one state and always wants to advise."""
         graph, width, actions = Graph(), inputs.x.shape[1], len(logged.actions)
         encoder = graph.encoder(["rows", width], embedding=graph.affine("x", np.zeros((width, 1))))

@@ -27,9 +27,10 @@ class Partitions:
     seeds: list[int]
 
     @classmethod
-    def draw(cls, logged: Logged, settings: Settings, seed: int) -> "Partitions":
+    def draw(cls, logged: Logged, settings: Settings, seed: int) -> Partitions:
         everyone = np.arange(logged.n_stays)
-        first, *seeds = np.random.default_rng(seed).integers(2**31, size=settings.partitions + 1)
+        rng = np.random.default_rng(seed)
+        first, *seeds = rng.integers(2**31, size=settings.partitions + 1).tolist()
         representation, selection = _divide(logged, everyone, settings.selection_share, first)
         share = settings.validation_share
         return cls(

@@ -38,7 +38,7 @@ class Sequences:
     """The scaled values measured in the next window."""
 
     @classmethod
-    def of(cls, featuriser: Featuriser, windows: Windows) -> "Sequences":
+    def of(cls, featuriser: Featuriser, windows: Windows) -> Sequences:
         chart = featuriser.chart(windows)
         scaled = featuriser.scaled(chart.values).clip(-CLIP, CLIP).astype(np.float32)
         shape = featuriser.chart.actions.shape

@@ -28,7 +28,7 @@ class Atlas:
     decisions: Decisions
 
     @classmethod
-    def of(cls, policy: Policy, logged: Logged) -> "Atlas":
+    def of(cls, policy: Policy, logged: Logged) -> Atlas:
         sample = logged.take(np.arange(0, logged.n_stays, len(logged.rows) // MOST_DECISIONS + 1))
         reading = policy.read(sample.windows, sample.rows)
         return cls(policy, sample, reading, policy.conclude(reading))
@@ -92,7 +92,7 @@ class Atlas:
         patients = np.count_nonzero(np.bincount(self.logged.patient[part & whole]))
         if 0 < patients < SMALLEST_COUNT:
             return f"<{SMALLEST_COUNT} patients"
-        return percent((part & whole).sum() / max(whole.sum(), 1), 1)
+        return percent((part & whole).sum() / max(int(whole.sum()), 1), 1)
 
 
 def as_risk(logged: Logged, value: Floats) -> Floats:

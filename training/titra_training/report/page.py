@@ -68,7 +68,7 @@ class Folded:
     """Closed until the reader opens it."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 Block = str | Table | Plot | Tiles | Bullets | Heading | Folded

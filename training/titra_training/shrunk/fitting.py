@@ -42,7 +42,9 @@ class Candidate:
 
     def chosen(self, alerts: float) -> Bools:
         """The states that gain most, up to this share of decisions with an alert."""
-        return within_budget(self.gain, self.share, alerts / (self.share.sum() + 1e-12), margin=1)
+        return within_budget(
+            self.gain, self.share, float(alerts / (self.share.sum() + 1e-12)), margin=1
+        )
 
     def worth(self, budget: float) -> float:
         """The expected gain per decision. Shrinkage has already taken the luck out of it."""

@@ -65,7 +65,7 @@ class Diuretics(World):
         self, age: Floats, readmitted: Floats, rng: np.random.Generator
     ) -> tuple[Body, dict[str, NDArray[Any]]]:
         names = ("injury", "wet", "inflamed", "pressure", "kidney")
-        body = dict(zip(names, rng.standard_normal((len(names), len(age))), strict=True))
+        body: Body = dict(zip(names, rng.standard_normal((len(names), len(age))), strict=True))
         body["injury"] *= 0.7
         body["inflamed"] = 0.7 * (body["inflamed"] - body["wet"])
         body["frailty"] = (age - 65) / 50 + 0.2 * readmitted

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from titra.data.provenance import Provenance
 from titra_training.simulators.ward import Ward
 
-_FIRST_DAY = np.datetime64("2015-01-01T00:00", "m")
+_FIRST_DAY = np.datetime64("2015-01-01T00:00", "m").astype(np.int64)
 _DAY = 24 * 60
 
 
@@ -42,7 +42,7 @@ def write_folder(ward: Ward, folder: Path, source: str, seed: int) -> int:
 
 
 def _clock_zero(ward: Ward, seed: int) -> np.ndarray:
-    """Each stay's local time at hour 0 of the ward's clock.
+    """Each stay's local time at hour 0 of the ward's clock, in minutes since 1970.
 
     Stays begin from April to mid-October of five years, so that none meets a change of the clocks.
     """
@@ -53,4 +53,4 @@ def _clock_zero(ward: Ward, seed: int) -> np.ndarray:
 
 
 def _stamps(times: np.ndarray, unless: np.ndarray | None = None) -> pa.Array:
-    return pa.array(times.astype("datetime64[ms]"), mask=unless)
+    return pa.array(times.astype("datetime64[m]").astype("datetime64[ms]"), mask=unless)

@@ -52,7 +52,7 @@ def roll_out(world: World, effect: float, policy: Policy, stays: int, seed: int)
             action = policy.decide(windows, windows.latest).action
             levels[present[action != NONE]] = policy.actions.levels[action[action != NONE]]
             alerts += ward.survival[present] @ (action != NONE)
-            decisions += ward.survival[present].sum()
+            decisions += float(ward.survival[present].sum())
         ward.run(ward.now + step, levels)
     usual = _under_clinicians(world, effect, stays, seed)
     gains = 100 * (ward.chance_of_good - usual)

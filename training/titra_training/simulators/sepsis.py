@@ -81,7 +81,7 @@ class Sepsis(World):
         self, age: Floats, readmitted: Floats, rng: np.random.Generator
     ) -> tuple[Body, dict[str, NDArray[Any]]]:
         names = ("injury", "dry", "slack", "pressure", "acid", "kidney", "liver")
-        body = dict(zip(names, rng.standard_normal((len(names), len(age))), strict=True))
+        body: Body = dict(zip(names, rng.standard_normal((len(names), len(age))), strict=True))
         body["injury"] *= 0.7
         body["frailty"] = (age - 65) / 50 + 0.2 * readmitted
         body["usual_dry"], body["usual_slack"] = 0.9 * body["dry"], 0.9 * body["slack"]

@@ -36,7 +36,7 @@ class Simulation:
     """Scales everything that treatments do. At 0, no policy differs from any other."""
 
     @classmethod
-    def behind(cls, folder: Path) -> "Simulation | None":
+    def behind(cls, folder: Path) -> Simulation | None:
         """The simulation that wrote this data folder, if one did."""
         found = _SOURCE.fullmatch(Provenance.read(folder).source)
         return cls(found[1], float(found[2])) if found else None

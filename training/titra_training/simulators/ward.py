@@ -32,7 +32,7 @@ class Record:
     available: Ints
 
     @staticmethod
-    def join(parts: list["Record"]) -> "Record":
+    def join(parts: list[Record]) -> Record:
         return Record(
             *(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Record))
         )

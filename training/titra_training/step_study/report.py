@@ -100,7 +100,7 @@ def _cells(study: Study, mask: str) -> Table:
         if cell.selection.mask == mask
     ]
     test = study.finest.parts.test
-    usual = f" The clinicians' is {number(test.returns.mean())}."
+    usual = f" The clinicians' is {number(float(test.returns.mean()))}."
     few = min(test.good.sum(), test.cohort.adverse.sum()) < SMALLEST_COUNT
     caption = (
         f"The paper's Table 6: the expected final reward, with 95% intervals.{'' if few else usual}"
