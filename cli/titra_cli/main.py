@@ -1,6 +1,7 @@
 """The entry point. Commands import what they need when they run, so that it starts quickly."""
 
 import sys
+import warnings
 
 import typer
 
@@ -22,6 +23,8 @@ for group in (demo, simulating, importing, training, scoring, study, models, ser
 
 def run() -> None:
     """Run a command. A user's mistake ends in a message and exit status 2."""
+    # joblib replaces a worker that has grown, between jobs. One that dies is an error instead.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     try:
         app()
     except (TitraError, OSError) as error:
