@@ -104,7 +104,9 @@ class Featuriser:
         logged = self._logged
         values = values.astype(np.float64)
         offset = self.log_offset[logged]
-        values[:, logged] = np.log(np.maximum(values[:, logged] + offset, offset * 1e-3))
+        shifted, floor = values[:, logged] + offset, offset * 1e-3
+        positive = np.maximum(shifted, floor)
+        values[:, logged] = np.log(positive)
         return (values - self.mean) / self.scale
 
     def unscaled(self, scaled: Floats) -> Floats:

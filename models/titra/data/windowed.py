@@ -124,7 +124,8 @@ def _assemble(task: Task, ids: list[str], rows: Rows) -> Cohort:
     eligible = _highest(len(ids), stay, rows["eligible"], 0).astype(np.int64)
     windows = Windows(lengths, values.copy(), doses.copy(), np.minimum(eligible, lengths))
     adverse = _highest(len(ids), stay, rows["adverse"], np.nan)
-    mixed = np.unique(stay[rows["adverse"] < adverse[stay]])
+    milder = rows["adverse"] < adverse[stay]
+    mixed = np.unique(stay[milder])
     ledger.note("Stays with an adverse outcome in only some rows, counted as adverse", len(mixed))
     patients = _highest(len(ids), stay, rows["patient"], ABSENT)
     if ((rows["patient"] != patients[stay]) & (rows["patient"] != ABSENT)).any():

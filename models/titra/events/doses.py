@@ -80,7 +80,9 @@ def _held(book: Codebook, grid: Grid, events: Events, column: Ints, is_rate: Boo
     seen = grid.opens[grid.row(stay, available.clip(grid.start[stay], grid.end[stay] - 1))]
     seen = np.where(available >= grid.end[stay], available, np.minimum(seen, available))
     keys = np.array([stay, events.slot[rates], events.code[rates], events.time[rates]])
-    keys[3] = np.maximum(keys[3], np.where(available < grid.start[stay], NEVER, seen))
+    before_stay = available < grid.start[stay]
+    charted = np.where(before_stay, NEVER, seen)
+    keys[3] = np.maximum(keys[3], charted)
     changes, change = np.unique(keys, axis=1, return_inverse=True)
     same_drug = (changes[:3, 1:] == changes[:3, :-1]).all(0)
     replaced = np.append(np.where(same_drug, changes[3, 1:], -(NEVER + 1)), -(NEVER + 1))

@@ -59,7 +59,8 @@ class Grid:
         """The number of the window that holds each time, which must lie inside its stay."""
         if self.marks is None:
             return (time - self.start[stay]) // self.step
-        return np.maximum(self.marks.searchsorted(time, side="right") - self.first_mark[stay], 0)
+        passed = self.marks.searchsorted(time, side="right") - self.first_mark[stay]
+        return np.maximum(passed, 0)
 
     def row(self, stay: Ints, time: Ints) -> Ints:
         return self.first_row[stay] + self.window(stay, time)

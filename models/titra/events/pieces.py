@@ -38,7 +38,9 @@ def cut(grid: Grid, events: Events, ledger: Ledger, lingers: Bools | None = None
     """
     start, end = grid.start[events.stay], grid.end[events.stay]
     opens = np.maximum(events.time, start)
-    closes = np.minimum(np.maximum(events.end_time, events.time + 1), end)
+    just_after = events.time + 1
+    closes = np.maximum(events.end_time, just_after)
+    closes = np.minimum(closes, end)
     if lingers is not None:
         closes = np.where(lingers & (closes <= start), start + 1, closes)
     event = np.flatnonzero((opens < closes) & (events.available_time < end))

@@ -67,7 +67,8 @@ class Mixture:
     def _refitted(self, x: Floats) -> tuple[Mixture, Ints]:
         """One step of hard expectation-maximisation."""
         flag = np.where(self.flags == NONE, np.float32(0), x[:, self.flags])
-        weight = np.minimum(np.maximum(1 - 2 * flag, self.trust), 2 - 2 * flag)
+        weight = np.maximum(1 - 2 * flag, self.trust)
+        weight = np.minimum(weight, 2 - 2 * flag)
         joined = np.hstack([weight * self.scale * x[:, : len(self.flags)], weight])
         nearest = _likeliest(joined, *self._scoring())
         _, state, sizes = np.unique(nearest, return_inverse=True, return_counts=True)

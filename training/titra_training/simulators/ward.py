@@ -161,7 +161,8 @@ class Ward:
         time = np.maximum(first + rng.integers(0, minutes, len(stays)), self.start[stays])
         available = time + (panel.delay * 60 * rng.uniform(0.5, 1.5, len(stays))).astype(np.int64)
         attention = 1 + (MOST_ATTENTION - 1) * np.tanh(self.body["injury"][stays] / 2)
-        kept = (draw[stays] < attention) & (time < np.minimum(self.end[stays], first + minutes))
+        cutoff = np.minimum(self.end[stays], first + minutes)
+        kept = (draw[stays] < attention) & (time < cutoff)
         values = [sign.read(self.body, stays, rng)[kept] for sign in panel.signs]
         stays, time, available = stays[kept], time[kept], available[kept]
         for sign, value in zip(panel.signs, values, strict=True):

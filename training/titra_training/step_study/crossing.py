@@ -62,7 +62,9 @@ def action_map(policy: Logged, data: Logged) -> Ints:
 def overlapping_levels(edges: Floats, cuts: tuple[float, ...]) -> Ints:
     """For level 0 and each range between `edges`, the level under `cuts` that overlaps it most."""
     theirs = np.r_[0, cuts, np.inf]
-    overlap = np.minimum(edges[1:, None], theirs[1:]) - np.maximum(edges[:-1, None], theirs[:-1])
+    top = np.minimum(edges[1:, None], theirs[1:])
+    bottom = np.maximum(edges[:-1, None], theirs[:-1])
+    overlap = top - bottom
     return np.r_[0, 1 + overlap.argmax(1)]
 
 
