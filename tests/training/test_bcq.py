@@ -7,6 +7,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from tests.training.cohorts import Clinic, logged_of
+from titra.evidence import Interval
+from titra_training import shrunk
+from titra_training.appraisal import appraise, gains_of
 from titra_training.bcq.neighbours import Reference
 from titra_training.bcq.scores import aurocs
 from titra_training.bcq.selection import Point, ess_cutoff, frontier, select
@@ -16,6 +19,7 @@ from titra_training.bcq.sweep import Experience, sweep
 from titra_training.bcq.transitions import Transitions
 from titra_training.inputs import Inputs
 from titra_training.logged import Logged
+from titra_training.options import Options, quietly
 from titra_training.recurrent.network import Network, Sequences, device
 
 QUICK = PRESETS["quick"]
@@ -80,6 +84,31 @@ def test_selection_takes_the_best_on_the_frontier_above_the_cutoff():
     assert frontier(points) == [0, 1, 2]
     assert (ess_cutoff(points, 1000, None), ess_cutoff(points, 1000, 0.3)) == (100, 300)
     assert [select(points, cutoff) for cutoff in (0, 100, 300, 900)] == [2, 1, 0, 0]
+
+
+def test_a_nearly_silent_candidate_neither_wins_nor_sets_the_cutoff():
+    points = [Point(78, 990, 0.001), Point(84, 60, 0.4), Point(90, 10, 0.4)]
+    assert select(points, cutoff := ess_cutoff(points, 1000, None)) == 1
+    assert cutoff == 30
+    assert frontier([Point(78, 1000, 0)]) == [0]
+
+
+def test_screening_keeps_a_flattered_or_noisy_candidate_off_the_frontier():
+    def point(wis, ess, gain, half):
+        return Point(wis, ess, 0.4, Interval(estimate=gain, low=gain - half, high=gain + half))
+
+    points = [point(95, 300, -12, 4), point(90, 200, 7, 12), point(84, 90, 5, 2)]
+    points += [point(85, 80, 4, 2), point(86, 80, 3.9, 2)]
+    assert frontier(points) == [2, 3]
+
+
+def test_screening_gives_the_gain_that_an_appraisal_would():
+    logged = Logged.of(Clinic(1).cohort(400))
+    policy = shrunk.learn(logged, Options(preset="quick"), quietly).policy
+    advice = policy.decide(logged.windows, logged.rows).action
+    (gain,) = gains_of([advice], logged, 0)
+    assert gain.estimate != 0
+    assert gain.model_dump() == pytest.approx(appraise(policy, logged).gain.model_dump())
 
 
 @pytest.mark.parametrize("lengths", [[1], [7], [2, 9, 1, 4]])

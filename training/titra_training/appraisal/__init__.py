@@ -1,10 +1,12 @@
 """The evidence for a fixed policy, from patients that it was neither fitted nor chosen on."""
 
+import numpy as np
+
 from titra.arrays import Ints
-from titra.evidence import Evidence
+from titra.evidence import Evidence, Interval
 from titra.policy import Policy
-from titra_training.appraisal.summary import summarise
-from titra_training.appraisal.trial import run_trial
+from titra_training.appraisal.summary import mean_interval, summarise
+from titra_training.appraisal.trial import Arm, run_trial
 from titra_training.causal.double_rl import HeldOut
 from titra_training.causal.models import ModelSettings, fit_models
 from titra_training.causal.view import View, fine_states
@@ -24,6 +26,15 @@ def appraise(
     with one_thread():
         trials = [run_trial(policy, held, stays, logged.habit, seed) for stays, held in folds]
     return summarise(logged, trials, METHOD, 1.0, seed)
+
+
+def gains_of(advice: list[Ints], logged: Logged, seed: int) -> list[Interval]:
+    """The gain alone, for each of several policies' advice at these decisions."""
+    gains = np.empty((len(advice), logged.n_stays))
+    for stays, held in held_out_folds(logged, seed):
+        decisions = logged.decisions_of(stays)
+        gains[:, stays] = [Arm.of(held, each[decisions]).gain for each in advice]
+    return [mean_interval(gain, logged.cohort.patients) for gain in gains]
 
 
 def held_out_folds(

@@ -45,7 +45,7 @@ def learned(fitted: Fitted, chosen: int, evidence: Evidence, estimates: Estimate
     }
     if min(test.good.sum(), test.cohort.adverse.sum()) >= SMALLEST_COUNT:
         found["knn"] |= {"validation": fitted.cloning.validation}
-        found["validation"] = fitted.validation.point(candidate.advice)
+        found["validation"] = fitted.validation.point(candidate.advice, candidate.gain)
         found["test"] = {"clinicians": test.returns.mean(), **asdict(estimates)}
     details = evidence.details | {TOPIC: to_jsonable_python(found)}
     settings = asdict(fitted.test.settings) | {"selected": selected}

@@ -49,10 +49,10 @@ class Evaluator:
         ratio = ratios(advice, logged.action, self.propensity, settings.softening)
         return Weights.of(ratio, logged.lengths, settings.cap ** (1 / (logged.horizon - 1)))
 
-    def point(self, advice: Ints) -> Point:
+    def point(self, advice: Ints, gain: Interval | None) -> Point:
         once = np.ones((1, self.logged.n_stays))
         wis, ess = evaluate(self.weights(advice).plain, self.logged.returns, once)[:, 0]
-        return Point(float(wis), float(ess), float(np.mean(advice != NONE)))
+        return Point(float(wis), float(ess), float(np.mean(advice != NONE)), gain)
 
     def estimates(self, advice: Ints, seed: int) -> Estimates:
         logged, settings, weights = self.logged, self.settings, self.weights(advice)

@@ -1,6 +1,6 @@
 """From training stays to candidate policies: the encoder, the states, the kNN, then the sweeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -9,7 +9,9 @@ import numpy as np
 
 from titra.arrays import Floats, Ints
 from titra.errors import DataError
+from titra.evidence import Interval
 from titra.policy import Policy, Reading
+from titra_training.appraisal import gains_of
 from titra_training.bcq.cloning import Cloning, CloningFindings, clone
 from titra_training.bcq.evaluation import Evaluator
 from titra_training.bcq.selection import Point, ess_cutoff, select
@@ -26,6 +28,8 @@ from titra_training.splits import hold_out, patient_split
 from titra_training.tables import pool_states, state_table
 
 SHARES = (0.7, 0.15, 0.15)
+FEWEST_SCREENED = 100
+"""Fewer validation stays than this cannot fit the models that screening needs."""
 _SAMPLE = 20_000
 """The training decisions on which the states are clustered and the alert budget is spent."""
 
@@ -58,7 +62,8 @@ def split(logged: Logged, seed: int) -> list[Ints]:
 class Candidate:
     head: Head
     advice: Ints
-    """On the validation set."""
+    """On the validation set, like `gain`."""
+    gain: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Fitted:
 
     def choose(self, ess_floor: float | None) -> tuple[int, list[Point], float]:
         """The candidate to serve, every candidate's validation scores, and the ESS cutoff."""
-        points = [self.validation.point(candidate.advice) for candidate in self.candidates]
+        points = [self.validation.point(c.advice, c.gain) for c in self.candidates]
         cutoff = ess_cutoff(points, self.validation.logged.n_stays, ess_floor)
         return select(points, cutoff), points, cutoff
 
@@ -105,6 +110,10 @@ def fit(parts: Parts, options: Options, settings: Settings, checkpoints: Checkpo
         for number, reading in enumerate(readings, 1)
     )
     candidates = [candidate for run in runs for candidate in run]
+    if settings.screened and parts.validation.n_stays >= FEWEST_SCREENED:
+        weigh = partial(gains_of, [c.advice for c in candidates], parts.validation, seed)
+        gains = checkpoints.keep("Screening the candidates", "gains", list[Interval], weigh)
+        candidates = [replace(c, gain=gain) for c, gain in zip(candidates, gains, strict=True)]
     return Fitted(base, encoders, cloning.findings, candidates, validation, test)
 
 

@@ -60,6 +60,8 @@ class Settings:
     least_propensity: float = 0.05
     """An action is supported if clinicians take it this often, both in the state and for such a
     patient, and the state has 11 patients or more who were given it."""
+    screened: bool = True
+    """Whether a candidate must do well by the doubly robust estimate to reach the frontier."""
     softening: float = 0.1
     cap: float = 1000.0
     """The largest importance weight of a stay that lasts to the horizon."""
@@ -89,5 +91,6 @@ PRESETS = {
         fqe=FqeSettings(Descent(256, 512, 1000, 1e-3, 1e-4, 0.05), 80, refits=100),
         checkpoints=5,
         least_propensity=0,
+        screened=False,
     ),
 }

@@ -72,7 +72,7 @@ def _select(mask: Mask, policy: Step, data: Step, floor: float | None) -> Select
     candidates = {
         n: c for n, c in enumerate(policy.fitted.candidates) if c.head.networks.mask == mask
     }
-    points = [judge.point(crossing(candidate.advice)) for candidate in candidates.values()]
+    points = [judge.point(crossing(c.advice), c.gain) for c in candidates.values()]
     cutoff = ess_cutoff(points, judge.logged.n_stays, floor)
     pick = select(points, cutoff)
     return Selection(

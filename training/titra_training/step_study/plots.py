@@ -36,8 +36,8 @@ def frontiers(study: Study, mask: str) -> Plot:
         axes[0].figure.legend(*lines, loc="outside upper right", ncols=len(steps))
 
     caption = (
-        f"{MASK_NAMES[mask]} policies on the validation stays. Lines are the Pareto frontiers, "
-        "rings the selected policies, and dashes the clinicians' mean return."
+        f"{MASK_NAMES[mask]} policies on the validation stays. Lines are the contenders' Pareto "
+        "frontiers, rings the selected policies, and dashes the clinicians' mean return."
     )
     return figures.plot(draw, caption, (1, len(steps)), sharey=True)
 
