@@ -30,7 +30,8 @@ def frontiers(study: Study, mask: str) -> Plot:
         for ax, step in zip(axes, study.steps.values(), strict=True):
             usual = float(step.data.parts.validation.returns.mean())
             ax.axhline(usual, color=figures.INK, linewidth=0.8, linestyle="--")
-            ax.set(title=f"{step.name} data", xlabel="ESS")
+            ax.set(title=f"{step.name} data", xlabel="ESS", xscale="log")
+            ax.xaxis.set(major_formatter="{x:g}", minor_formatter="")
         axes[0].set_ylabel("WIS")
         lines = axes[0].get_legend_handles_labels()
         axes[0].figure.legend(*lines, loc="outside upper right", ncols=len(steps))

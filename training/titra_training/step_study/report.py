@@ -51,6 +51,9 @@ def render(study: Study) -> str:
         "Gains are fewer adverse outcomes per 100 test stays than under the clinicians, by a "
         "doubly robust estimate. Differences between steps are paired by patient."
     )
+    opening: list[Block] = [Table(*summary(study), caption, (1, 2, 3, 4, 5, 6), bars)]
+    if why := [f"{s}: {r}" for s, cell in study.best.items() for r in cell.served.evidence.reasons]:
+        opening.append(Bullets(why))
     results: list[Block] = []
     for mask in MASKS:
         results += [Heading(f"{plots.MASK_NAMES[mask]} policies"), _cells(study, mask)]
@@ -69,7 +72,7 @@ def render(study: Study) -> str:
         study.recommendation.finding,
         sections,
         simulated=study.simulated,
-        opening=[Table(*summary(study), caption, (1, 2, 3, 4, 5, 6), bars)],
+        opening=opening,
     )
 
 
@@ -91,7 +94,7 @@ def _cells(study: Study, mask: str) -> Table:
         [
             *(cell.selection.data_step, cell.selection.policy_step),
             *(interval(cell.estimates.phwis.value), interval(cell.estimates.phwis.ess, 0)),
-            *(interval(cell.estimates.wis.value), interval(cell.estimates.fqe)),
+            *(number(cell.estimates.wis.value.estimate), interval(cell.estimates.fqe)),
             percent(cell.estimates.capped_share),
             number(cell.served.evidence.gain.estimate),
             *_truth(study, cell),
