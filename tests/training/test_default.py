@@ -6,14 +6,19 @@ import numpy as np
 import pytest
 
 from tests.training.cohorts import TASK, Clinic
+from titra.data.folder import read_cohort
 from titra.errors import DataError
 from titra.registry import Registry
-from titra.taskfile import parse_task
+from titra.taskfile import load_task, parse_task
+from titra_training import shrunk
 from titra_training.budget import within_budget
 from titra_training.causal.shrinkage import prior_variance
 from titra_training.findings import Findings
-from titra_training.options import Options
+from titra_training.logged import Logged
+from titra_training.options import Options, quietly
 from titra_training.pipeline import evaluate, train
+from titra_training.simulators import Simulation
+from titra_training.verdict import overlap_faults
 
 CLINIC, QUICK = Clinic(0.3), Options(preset="quick")
 
@@ -113,3 +118,17 @@ def test_shrinkage_finds_the_spread_behind_noisy_estimates(variance):
     rng, noise = np.random.default_rng(0), np.linspace(0.5, 2, 20_000)
     estimates = rng.normal(0, np.sqrt(variance + noise))
     assert prior_variance(estimates**2 - noise, noise) == pytest.approx(variance, abs=0.15)
+
+
+def test_never_treating_sepsis_is_not_taken_for_a_reliable_gain(tmp_path):
+    """It truly costs 13 points, and the records hold too few untreated stays to show that."""
+    Simulation("sepsis").write(tmp_path, 1500, 5)
+    logged = Logged.of(read_cohort(load_task("sepsis"), tmp_path))
+    evidence = shrunk.learn(logged, Options(preset="quick"), quietly).evidence
+    never = Findings.of(evidence).baselines[0]
+    assert (never.name, never.reliable) == ("Never treat", False)
+
+
+def test_only_a_policy_that_mostly_advises_is_refused_for_lacking_weight():
+    cases = (0.9, 0.14), (0.9, 0.03), (0.4, 0.14)
+    assert [len(overlap_faults(1000, 0, *case)) for case in cases] == [1, 0, 0]

@@ -15,6 +15,9 @@ RARE = 0.02
 """An action is rare for a patient if clinicians choose it less often than this."""
 MOST_RARE_ADVICE = 0.05
 """The largest share of alerts that may advise a rare action."""
+MOSTLY, MOST_LACKING = 0.5, 0.1
+"""A policy that advises at over this share of decisions leaves clinicians little chance to change
+course, so errors add up along a stay. Its weights may lack at most this much for each decision."""
 
 
 def weigh(
@@ -25,6 +28,7 @@ def weigh(
     alert_share: float,
     details: dict[str, Any],
     rare_share: float = 0.0,
+    lacking: float = 0.0,
 ) -> Evidence:
     """`logged` holds the stays whose outcomes went into `gain`."""
     adverse = int(logged.cohort.adverse.sum())
@@ -40,7 +44,7 @@ def weigh(
                 f"Too few stays ended {end}: {shown(count)}, where at least "
                 f"{FEWEST_OF_EACH_OUTCOME} are needed."
             )
-    reasons += overlap_faults(effective_patients, rare_share)
+    reasons += overlap_faults(effective_patients, rare_share, alert_share, lacking)
     if alert_share == 0:
         reasons.append(
             "No action stands out from what clinicians already do, so nothing is advised."
@@ -60,7 +64,9 @@ def weigh(
     )
 
 
-def overlap_faults(effective_patients: float, rare_share: float) -> list[str]:
+def overlap_faults(
+    effective_patients: float, rare_share: float, alert_share: float, lacking: float
+) -> list[str]:
     faults = []
     if effective_patients < FEWEST_EFFECTIVE_PATIENTS:
         faults.append(
@@ -71,5 +77,10 @@ def overlap_faults(effective_patients: float, rare_share: float) -> list[str]:
         faults.append(
             f"{rare_share:.0%} of the advice is for actions that clinicians almost never take "
             f"with such patients; the limit is {MOST_RARE_ADVICE:.0%}."
+        )
+    if alert_share > MOSTLY and lacking > MOST_LACKING:
+        faults.append(
+            "Advice at most decisions would lead patients where the records seldom go, and the "
+            "estimate cannot follow them there. Lower the alert budget."
         )
     return faults

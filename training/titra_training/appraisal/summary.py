@@ -65,7 +65,8 @@ class Summary:
             wis_patients=ess(importance, patients),
         )
         effective, share = self._effective(served), self._alert_share(served)
-        return weigh(gain, method, logged, effective, share, findings.model_dump(), _rare(served))
+        details, lacking = findings.model_dump(), self._lacking(served)
+        return weigh(gain, method, logged, effective, share, details, _rare(served), lacking)
 
     def _joined(self, part: Callable[[Trial], np.ndarray]) -> np.ndarray:
         return np.concatenate([part(trial) for trial in self.trials])
@@ -84,11 +85,14 @@ class Summary:
         kept = arm.weight.sum() ** 2 / (arm.weight_squares.sum() + 1e-12) / len(self.logged.rows)
         return float(kept * self.logged.n_patients)
 
+    def _lacking(self, arm: Arm) -> float:
+        return float(arm.lacking.sum() / len(self.logged.rows))
+
     def _alternatives(self, pick: Callable[[Trial], dict[str, Arm]]) -> list[Alternative]:
         def alternative(name: str) -> Alternative:
             arm = self._arm(lambda trial: pick(trial)[name])
-            reliable = not overlap_faults(self._effective(arm), _rare(arm))
-            share = self._alert_share(arm)
+            share, lacking = self._alert_share(arm), self._lacking(arm)
+            reliable = not overlap_faults(self._effective(arm), _rare(arm), share, lacking)
             return Alternative(
                 name=name, gain=self._gain(arm), alert_share=share, reliable=reliable
             )

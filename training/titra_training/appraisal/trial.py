@@ -27,13 +27,14 @@ class Arm:
     weight: Floats
     """The sum of the decisions' weights."""
     weight_squares: Floats
+    lacking: Floats
 
     @classmethod
     def of(cls, held: HeldOut, advice: Ints) -> Arm:
         scores, total = held.score(advice), held.logged.per_stay
         weight = scores.weight * scores.ratio
         rare = held.propensity(advice) < RARE
-        parts = (100 * scores.gain, advice != NONE, rare, weight, weight**2)
+        parts = (100 * scores.gain, advice != NONE, rare, weight, weight**2, scores.lacking)
         return cls(*(total(part) for part in parts))
 
     @classmethod

@@ -34,6 +34,7 @@ TRACES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
 VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
 RIDGE = 100.0
+LEAST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Scores:
     gain: Floats
     weight: Floats
     ratio: Floats
+    lacking: Floats
+    """The weight below 0 that balance would need: the advice leads beyond the recorded patients."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,14 @@ class HeldOut:
     def score(self, advice: Ints) -> Scores:
         logged, value = self.logged, self.expected.value
         ratio, edge, occupancy = self.ratio(advice), self._edge(advice), self.occupancy(advice)
+        occupancy, lacking = occupancy.clip(LEAST_WEIGHT), (-occupancy).clip(0)
         weight = traced_weights(logged, occupancy, ratio, longest_trace(logged, occupancy, ratio))
         change = logged.upcoming(value, logged.good) - value
-        return Scores(weight * (edge + ratio * (change - edge)) - change, weight, ratio)
+        return Scores(weight * (edge + ratio * (change - edge)) - change, weight, ratio, lacking)
 
     def occupancy(self, advice: Ints) -> Floats:
-        """The expectation of w_t. It balances whatever the value or the gain ahead depends on."""
+        """The expectation of w_t. It balances whatever the value or the gain ahead depends on,
+        and can fall below 0 to do so."""
         value, spread = self.expected.value, self.expected.spread
         summaries = np.c_[value, spread, self.lately, self._edge(advice), advice != NONE]
         summaries = (summaries - summaries.mean(0)) / (summaries.std(0) + 1e-9)
@@ -109,7 +114,7 @@ def occupancy_ratios(logged: Logged, basis: Floats, ratio: Floats) -> Floats:
     ridge = np.diag(np.r_[0, np.full(basis.shape[1] - 1, RIDGE)])
     excess = basis[logged.starts].sum(0, np.float64) - outflow.sum(0, np.float64)
     coefficients = linalg.lstsq(outflow.T @ basis + ridge, excess)[0].astype(np.float32)
-    return (1 + basis @ coefficients).clip(1e-6).astype(np.float64)
+    return (1 + basis @ coefficients).astype(np.float64)
 
 
 def traced_weights(logged: Logged, occupancy: Floats, ratio: Floats, trace: float) -> Floats:

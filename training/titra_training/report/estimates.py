@@ -125,7 +125,7 @@ def _baselines(baselines: list[Alternative], digits: int) -> Table:
         ("Policy", GAIN, "Overlap"),
         rows,
         "Doubly robust estimates on the same patients. With too little overlap, clinicians "
-        "seldom acted that way, and the figure is a guess whatever its interval says.",
+        "seldom acted that way for long, and even the figure's sign may be wrong.",
         (1,),
         [Bar(one.gain, "plain" if one.reliable else "doubtful") for one in baselines],
     )
