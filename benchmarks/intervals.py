@@ -1,15 +1,19 @@
 """Whether the evidence holds: false verdicts where nothing works, and intervals against truth."""
 
+from collections.abc import Iterator
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
 from benchmarks.common import is_quick, table
 from benchmarks.worlds import cohort_of, truth
+from titra.actions import NONE
 from titra.evidence import Evidence, Interval
 from titra.parallel import run_jobs
 from titra.policy import Policy
-from titra_training.appraisal import appraise
+from titra.windows import Windows
+from titra_training.appraisal import appraise, gains_of
 from titra_training.findings import Findings
 from titra_training.options import Learned, Options, quietly
 from titra_training.pipeline import usable
@@ -66,6 +70,29 @@ def fresh(world: str, cohorts: int) -> list[object]:
     return [world, f"{true:.2f}", f"{covered} of {cohorts}", *(f"{x:.2f}" for x in figures)]
 
 
+def withholding() -> Iterator[list[str]]:
+    """Rules written to break the estimator: no treatment for a sepsis patient, for ever longer."""
+    logged = usable(cohort_of("sepsis", STAYS, FIRST_SEED))
+    age = list(logged.task.columns).index("age")
+
+    def advise(windows: Windows, rows: np.ndarray, first: int, over: int) -> SimpleNamespace:
+        old = windows.values[windows.starts[windows.stay[rows]], age] > over
+        return SimpleNamespace(action=np.where(old & (windows.position[rows] < first), 0, NONE))
+
+    rules = {
+        "The first 4 windows": partial(advise, first=4, over=0),
+        "The whole stay, if over 69": partial(advise, first=logged.horizon, over=69),
+        "The whole stay": partial(advise, first=logged.horizon, over=0),
+    }
+    gains = gains_of(
+        [rule(logged.windows, logged.rows).action for rule in rules.values()], logged, 0
+    )
+    for (name, rule), gain in zip(rules.items(), gains, strict=True):
+        policy = SimpleNamespace(task=logged.task, actions=logged.actions, decide=rule)
+        estimate = f"{gain.estimate:.1f} ({gain.low:.1f} to {gain.high:.1f})"
+        yield [name, estimate, f"{truth('sepsis', policy, 1500, 0).gain:.1f}"]
+
+
 def main() -> None:
     few = 4 if is_quick(__doc__) else None
     header = ["World", "True gain", "Interval covers", "Bias", "RMSE", "WIS's RMSE"]
@@ -74,6 +101,7 @@ def main() -> None:
     table(header, (nulls(f"{name}-null", few or 40) for name in ("ward", "diuretics", "sepsis")))
     header += ["Mean true gain", "Mean estimate"]
     table(header, (simulated(world, few or 6) for world in ("sepsis", "diuretics")))
+    table(["No treatment for", "Estimate", "True gain"], withholding())
 
 
 if __name__ == "__main__":
