@@ -22,7 +22,7 @@ def learn(logged: Logged, options: Options, progress: Progress) -> Learned:
     parts, checkpoints = Parts.of(logged, split(logged, options.seed)), Checkpoints(None, progress)
     fitted = fit(parts, options, PRESETS[options.preset], checkpoints)
     with one_thread():
-        chosen = fitted.choose(options.ess_floor)[0]
+        chosen = fitted.choose(options.ess_floor)
         estimates = checkpoints.keep(
             "Estimating by WIS and FQE",
             "estimates",

@@ -14,7 +14,7 @@ from titra.policy import Policy, Reading
 from titra_training.appraisal import gains_of
 from titra_training.bcq.cloning import Cloning, CloningFindings, clone
 from titra_training.bcq.evaluation import Evaluator
-from titra_training.bcq.selection import Point, ess_cutoff, select
+from titra_training.bcq.selection import ess_cutoff, select
 from titra_training.bcq.serving import Head
 from titra_training.bcq.settings import MASKS, Mask, Settings
 from titra_training.bcq.sweep import Experience, sweep
@@ -84,11 +84,11 @@ class Fitted:
     def test_advice(self, candidate: int) -> Ints:
         return self.candidates[candidate].head.advise(self.base, self.test.reading)
 
-    def choose(self, ess_floor: float | None) -> tuple[int, list[Point], float]:
-        """The candidate to serve, every candidate's validation scores, and the ESS cutoff."""
+    def choose(self, ess_floor: float | None) -> int:
+        """The candidate to serve."""
         points = [self.validation.point(c.advice, c.gain) for c in self.candidates]
         cutoff = ess_cutoff(points, self.validation.logged.n_stays, ess_floor)
-        return select(points, cutoff), points, cutoff
+        return select(points, cutoff)
 
 
 @one_thread()

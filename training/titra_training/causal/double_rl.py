@@ -34,7 +34,6 @@ TRACES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
 VARIANCE_PRICE = 1.5
 """The longest trace is used that multiplies the weights' variance by no more than this."""
 RIDGE = 100.0
-LEAST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -64,20 +63,21 @@ class HeldOut:
 
     def score(self, advice: Ints) -> Scores:
         logged, value = self.logged, self.expected.value
-        ratio, edge, occupancy = self.ratio(advice), self._edge(advice), self.occupancy(advice)
-        occupancy, lacking = occupancy.clip(LEAST_WEIGHT), (-occupancy).clip(0)
+        ratio, edge = self.ratio(advice), self._edge(advice)
+        occupancy, lacking = self.occupancy(advice)
         weight = traced_weights(logged, occupancy, ratio, longest_trace(logged, occupancy, ratio))
         change = logged.upcoming(value, logged.good) - value
         return Scores(weight * (edge + ratio * (change - edge)) - change, weight, ratio, lacking)
 
-    def occupancy(self, advice: Ints) -> Floats:
-        """The expectation of w_t. It balances whatever the value or the gain ahead depends on,
-        and can fall below 0 to do so."""
+    def occupancy(self, advice: Ints) -> tuple[Floats, Floats]:
+        """The expectation of w_t, which balances whatever the value or the gain ahead depends on;
+        and `Scores.lacking`, which is what keeping it positive leaves out."""
         value, spread = self.expected.value, self.expected.spread
         summaries = np.c_[value, spread, self.lately, self._edge(advice), advice != NONE]
         summaries = (summaries - summaries.mean(0)) / (summaries.std(0) + 1e-9)
         basis = np.concatenate([np.ones((len(advice), 1)), self.x, summaries], 1, dtype=np.float32)
-        return occupancy_ratios(self.logged, basis, self.ratio(advice))
+        balancing = occupancy_ratios(self.logged, basis, self.ratio(advice))
+        return balancing.clip(1e-6), (-balancing).clip(0)
 
     @cached_property
     def lately(self) -> Floats:

@@ -10,7 +10,7 @@ from titra.arrays import Bools, Floats
 from titra.decision import Decisions
 from titra.policy import Policy, Reading
 from titra_training.budget import spendable, within_budget
-from titra_training.causal.double_rl import LEAST_WEIGHT, HeldOut
+from titra_training.causal.double_rl import HeldOut
 from titra_training.causal.effects import cell_effects, centred
 from titra_training.causal.models import Fit, Models, fit_models
 from titra_training.causal.view import States, View, fine_states
@@ -102,7 +102,7 @@ def _budgeted(candidate: Candidate, seen: HeldOut, budget: float) -> Policy:
     chosen = candidate.chosen(spendable(budget))
     for _ in range(_BUDGET_ROUNDS):
         advice = np.where(chosen[decisions.state], decisions.action, NONE)
-        weights = seen.occupancy(advice).clip(LEAST_WEIGHT)
+        weights, _ = seen.occupancy(advice)
         excess = np.average(advice != NONE, weights=weights) / spendable(budget)
         if excess <= 1:
             break

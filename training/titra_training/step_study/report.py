@@ -170,14 +170,15 @@ def _cloning(study: Study) -> Table:
 def _method(study: Study) -> Bullets:
     settings, floor = PRESETS[study.options.preset], study.options.ess_floor
     cutoff = "half the frontier's highest, or a tenth of the stays if that is less"
-    screened = any(cell.selection.point.gain for cell in study.cells)
-    screen = " Only candidates near the best doubly robust gain on the validation stays compete."
+    screen = ""
+    if any(cell.selection.point.gain for cell in study.cells):
+        screen = " Only candidates near the best doubly robust validation gain compete."
     return Bullets(
         [
             "A step is recommended only if its policy is supported, and its gain exceeds each "
             "other step's by a paired 95% interval above 0.",
             "Each row's policy has the highest validation WIS among those whose ESS reaches "
-            f"{cutoff if floor is None else f'{percent(floor)} of the stays'}." + screen * screened,
+            f"{cutoff if floor is None else f'{percent(floor)} of the stays'}.{screen}",
             "A policy reads the events through its own windows and encoder. On a shorter step's "
             "data its advice is held. On a longer step's data it advises once in each window, so "
             "those rows cannot show what deciding more often would add.",
