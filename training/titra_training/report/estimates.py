@@ -117,17 +117,19 @@ def _estimates(evidence: Evidence, findings: Findings | None, paper: PaperFindin
 
 
 def _baselines(baselines: list[Alternative], digits: int) -> Table:
-    rows = [
-        [one.name, interval(one.gain, digits), "enough" if one.reliable else "too little"]
-        for one in baselines
-    ]
+    rows, bars = [], list[Bar | None]()
+    for one in baselines:
+        possible = abs(one.gain.estimate) <= 100
+        gain = interval(one.gain, digits) if possible else "no estimate"
+        rows.append([one.name, gain, "enough" if one.reliable else "too little"])
+        bars.append(Bar(one.gain, "plain" if one.reliable else "doubtful") if possible else None)
     return Table(
         ("Policy", GAIN, "Overlap"),
         rows,
         "Doubly robust estimates on the same patients. With too little overlap, clinicians "
         "seldom acted that way for long, and even the figure's sign may be wrong.",
         (1,),
-        [Bar(one.gain, "plain" if one.reliable else "doubtful") for one in baselines],
+        bars,
     )
 
 
